@@ -1,0 +1,1 @@
+"""Train CNN image classifiers from YAML configs."""

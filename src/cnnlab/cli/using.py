@@ -1,0 +1,78 @@
+"""Commands that use a trained model."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from cnnlab.cli import shared
+
+
+@click.command()
+@click.argument("run", required=False)
+@click.option("--data", metavar="PATH", help="Score this labelled data in place of the run's own.")
+@shared.json_option
+def evaluate(run: str | None, data: str | None, as_json: bool) -> None:
+    """Show a run's scores, overall and for each class.
+
+    \b
+      cnnlab evaluate
+      cnnlab evaluate runs/flowers --data new_photos/
+    """
+    from cnnlab.reporting.scores import evaluation
+    from cnnlab.workflows.evaluate import evaluate
+    from cnnlab.workflows.models import choose_run
+
+    progress = shared.console()
+    metrics = evaluate(choose_run(run, progress), data, progress)
+    if as_json:
+        shared.echo_json(metrics)
+    else:
+        click.echo(evaluation(metrics))
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.option("--run", metavar="RUN", help="A run or an ONNX file; by default the latest run.")
+@click.option("--top-k", type=click.IntRange(1), default=3, help="Classes to show (default 3).")
+@click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    help="Mark images below this confidence, from 0 to 1, as uncertain.",
+)
+@shared.json_option
+@click.option("--csv", type=shared.PATH, metavar="FILE", help="Write the results as CSV.")
+@click.option("--grid", type=shared.PATH, metavar="FILE", help="Draw what the model saw.")
+@shared.force_option
+def predict(
+    paths: tuple[str, ...],
+    run: str | None,
+    top_k: int,
+    min_confidence: float | None,
+    as_json: bool,
+    csv: Path | None,
+    grid: Path | None,
+    force: bool,
+) -> None:
+    """Classify image files, folders or globs.
+
+    \b
+      cnnlab predict image.png
+      cnnlab predict photos/ --run runs/flowers --csv results.csv
+    """
+    from cnnlab.reporting.predictions import PredictionReport
+    from cnnlab.workflows.models import load
+    from cnnlab.workflows.pictures import find_pictures
+
+    shared.require_writable(force, csv)
+    shared.require_figure(force, grid)
+    progress = shared.console()
+    classifier, pictures = load(run, progress), find_pictures(paths)
+    if min_confidence is not None and not classifier.metadata.calibrated:
+        progress.note("This model had no validation data, so its confidence is uncalibrated.")
+    report = PredictionReport(pictures, classifier.classes, top_k, min_confidence, progress)
+    if not report.write(classifier.stream(pictures, top_k), as_json, csv, grid):
+        sys.exit(1)
+
+
+COMMANDS = (evaluate, predict)

@@ -1,0 +1,1 @@
+"""The config: its schema, YAML, overrides and presets."""

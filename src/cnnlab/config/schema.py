@@ -1,0 +1,143 @@
+"""The whole config. Every default is stated here or in the sections that it imports."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from cnnlab.config.models import Model
+from cnnlab.config.names import builtin_name
+from cnnlab.config.section import Count, Keyword, NonNegative, Section, Share
+from cnnlab.config.training import Train
+
+
+def _as_pair(size: Any) -> Any:
+    if isinstance(size, str) and "x" in size:
+        return size.split("x")
+    return (size, size) if isinstance(size, str | int) else size
+
+
+def _check_pattern(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"this is not a regular expression ({error})") from None
+    return pattern
+
+
+def _check_folder_name(name: str) -> str:
+    if re.search(r'^\.|[<>:"/\\|?*]', name):
+        raise ValueError('a name cannot start with a dot or hold any of <>:"/\\|?*')
+    return name
+
+
+Side = Annotated[int, Field(ge=1, le=4096)]
+
+
+class Columns(Section):
+    path: str | None = None
+    """Header of the column of image paths."""
+    label: str | None = None
+    """Header of the column of class names."""
+    split: str | None = None
+    """Header of the column that says train, validation or test."""
+    group: str | None = None
+    """Header of the column whose equal values stay on one side of a split."""
+
+
+class Data(Section):
+    source: str = Field(min_length=1)
+    """`mnist`, `fashion_mnist`, `cifar10`, `cifar100`, `fashion_sample`, or the path of class
+    folders, a zip or tar of them, a CSV or TSV, or an `.npz`."""
+    path: Path | None = None
+    """A local copy of a built-in set, packed or unpacked, in place of the download."""
+    validation: Share = 0.1
+    """Share of the training images held out for validation, unless the data brings its own.
+    0 turns validation off, and the last epoch is the model."""
+    test: float = Field(default=0.15, gt=0, lt=1)
+    """Share held out for the final score, when the data has no test or validation images."""
+    limit: Count | None = None
+    """A seeded, stratified cap on the images of each split, for smoke runs."""
+    size: Annotated[tuple[Side, Side] | None, BeforeValidator(_as_pair)] = None
+    """The model's input: one number, or `[height, width]`. Otherwise the data's own size, up to
+    64 pixels; 224 for a pretrained model."""
+    color: Annotated[Literal["auto", "gray", "rgb"], Keyword] = "auto"
+    """The model's channels. `auto` follows the data."""
+    fit: Annotated[Literal["stretch", "pad", "crop"], Keyword] = "stretch"
+    """How a picture of another shape is brought to the input size. Only `crop` cuts anything."""
+    adapt: Annotated[Literal["auto", "none", "digit", "product"], Keyword] = "auto"
+    """Bring pictures to the form of MNIST (`digit`) or Fashion-MNIST (`product`). `auto` does so
+    for models of those sets."""
+    group: Annotated[str, AfterValidator(_check_pattern)] | None = None
+    """Keeps shots of one object on one side of a split: `subfolder`, or a regular expression
+    whose match in the file name (its first bracket, if any) names the object."""
+    columns: Columns = Columns()
+    """Columns of a CSV whose headers are unusual or ambiguous."""
+    splits: Path | None = None
+    """The `splits.csv` of an earlier run, whose images keep their split."""
+
+    @model_validator(mode="after")
+    def _path_has_effect(self) -> Self:
+        if self.path is not None and builtin_name(self.source) is None:
+            raise ValueError("data.path is only for built-in sets. Your own data is data.source")
+        return self
+
+
+class Augment(Section):
+    flip: bool = False
+    """Mirror images left to right: each image in every second epoch, which beats a coin toss."""
+    shift: Share = 0.0
+    """Largest shift on each axis, as a share of the side."""
+    rotation: float = Field(default=0.0, ge=0, le=180)
+    """Largest rotation, in degrees."""
+    shear: float = Field(default=0.0, ge=0, le=60)
+    """Largest shear, in degrees."""
+    zoom: Share = 0.0
+    """Each axis is scaled by a factor within 1 - zoom and 1 + zoom."""
+    fill: Annotated[Literal["nearest", "reflect", "constant"], Keyword] = "nearest"
+    """What fills the edges that a move uncovers; `constant` is black."""
+    brightness: Share = 0.0
+    """Largest change of brightness, as a share of the full range."""
+    contrast: Share = 0.0
+    """Contrast is scaled by a factor within 1 - contrast and 1 + contrast."""
+    cutout: Share = 0.0
+    """Side of a grey patch laid on each image, as a share of the image's."""
+    mixup: NonNegative = 0.0
+    """Blend pairs of images and labels; the alpha of the Beta distribution. 0 is off."""
+    cutmix: NonNegative = 0.0
+    """Paste a patch of another image, and blend the labels; its alpha. 0 is off."""
+
+
+class Runtime(Section):
+    precision: Annotated[Literal["auto", "float32", "bfloat16", "float16"], Keyword] = "auto"
+    """Arithmetic in training. `auto` is 16-bit on a GPU and on a CPU with native bfloat16."""
+    threads: int | None = Field(default=None, ge=1, le=1024)
+    """CPU threads for training. Otherwise all that this process may use."""
+
+
+class Config(Section):
+    name: Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_check_folder_name)]
+    """Names the run folder. A file that sets none is named after the file."""
+    seed: int = Field(default=42, ge=0, lt=2**32)
+    """Decides the splits, first weights, order, augmentation and dropout."""
+    data: Data
+    """The images, and how they become the model's input."""
+    model: Model
+    """The network."""
+    augment: Augment = Augment()
+    """Random changes to the training images."""
+    train: Train = Train()
+    """The optimisation."""
+    runtime: Runtime = Runtime()
+    """The hardware."""
+
+    @model_validator(mode="after")
+    def _optimizer_suits_model(self) -> Self:
+        if self.train.optimizer.name == "muon" and self.model.name != "blocks":
+            raise ValueError("muon rescales kernels, which ruins pretrained ones. Use adamw")
+        return self
+
+    def changed(self, section: str, **values: Any) -> Self:
+        """Return a copy with new values in one section."""
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})

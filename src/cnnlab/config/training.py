@@ -1,0 +1,113 @@
+"""The `train` section."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cnnlab.config.section import Count, Keyword, NonNegative, Section, Share, tagged
+
+
+class Adam(Section):
+    name: Literal["adam"] = "adam"
+    """Adam."""
+    beta1: Share = 0.9
+    """Decay of the gradient's running mean."""
+    beta2: Share = 0.999
+    """Decay of the squared gradient's running mean."""
+
+
+class AdamW(Adam):
+    name: Literal["adamw"] = "adamw"  # type: ignore[assignment]
+    """Adam with decoupled weight decay."""
+    weight_decay: NonNegative = 0.01
+    """Each step shrinks the kernels by this times the learning rate."""
+
+
+class Sgd(Section):
+    name: Literal["sgd"] = "sgd"
+    """Stochastic gradient descent."""
+    momentum: Share = 0.0
+    """Momentum; 0 is plain SGD."""
+    nesterov: bool = False
+    """Use Nesterov's form of momentum."""
+    weight_decay: NonNegative = 0.0
+    """Each step shrinks the kernels by this times the learning rate."""
+
+
+class Muon(Section):
+    name: Literal["muon"] = "muon"
+    """Muon for convolution kernels, which wants a learning rate near 0.1; Adam for the rest."""
+    momentum: Share = 0.6
+    """Nesterov momentum of the kernels."""
+    bias_rate: float = Field(default=0.3, gt=0)
+    """Learning rate of BatchNorm's shifts, as a share of `train.learning_rate`."""
+    dense_rate: float = Field(default=0.03, gt=0)
+    """Learning rate of all other weights, as a share of `train.learning_rate`."""
+
+
+class Constant(Section):
+    name: Literal["constant"] = "constant"
+    """The same rate throughout."""
+
+
+class Decay(Section):
+    name: Literal["cosine", "linear"]
+    """A rate that falls over the whole run, along a half cosine or a straight line."""
+    warmup: Share = 0.0
+    """Share of the run over which the rate first rises from zero."""
+    final: Share = 0.0
+    """The last rate, as a share of `train.learning_rate`."""
+
+
+class EarlyStopping(Section):
+    patience: Count = 10
+    """Stop after this many epochs without a better `train.monitor`."""
+
+
+class Plateau(Section):
+    factor: float = Field(default=0.3, gt=0, lt=1)
+    """Each plateau multiplies the scheduled rate by this."""
+    patience: Count = 5
+    """Epochs without a lower validation loss that make a plateau."""
+    floor: NonNegative = 1e-7
+    """Plateaus never cut the rate below this; the schedule still may."""
+
+
+class Grid(Section):
+    rows: int = Field(default=4, ge=1, le=20)
+    """Rows of pictures."""
+    columns: int = Field(default=6, ge=1, le=20)
+    """Columns of pictures."""
+    start: int | None = Field(default=None, ge=0)
+    """Show test images in order from this one. Otherwise a seeded random choice."""
+
+
+Optimizer = Annotated[Adam | AdamW | Sgd | Muon, Field(discriminator="name"), tagged("adam")]
+Schedule = Annotated[Constant | Decay, Field(discriminator="name"), tagged("constant")]
+Monitor = Literal["auto", "val_accuracy", "val_balanced_accuracy", "val_loss"]
+
+
+class Train(Section):
+    epochs: Count = 10
+    """Passes over the training images."""
+    batch_size: Count = 128
+    """The largest batch. An epoch is cut into batches of equal size, give or take one image."""
+    learning_rate: float = Field(default=1e-3, gt=0)
+    """The peak learning rate."""
+    optimizer: Optimizer = Adam()
+    """The update rule."""
+    schedule: Schedule = Constant()
+    """How the learning rate changes."""
+    label_smoothing: Share = 0.0
+    """Share of each label that is spread over all classes."""
+    class_weights: Annotated[Literal["auto", "balanced", "none"], Keyword] = "auto"
+    """`balanced` makes each class count equally in the loss; `auto` does so on unbalanced data."""
+    monitor: Annotated[Monitor, Keyword] = "auto"
+    """Picks the best epoch and drives early stopping; ties go to the lower loss. `auto` is
+    `val_accuracy`, or `val_balanced_accuracy` with class weights."""
+    early_stopping: EarlyStopping | None = None
+    """Stop when validation no longer improves."""
+    plateau: Plateau | None = None
+    """Lower the rate when the validation loss stalls."""
+    grid: Grid = Grid()
+    """The pictures in `predictions.png` and `samples.png`."""

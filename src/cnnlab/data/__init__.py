@@ -1,0 +1,1 @@
+"""From files to labelled pixels, in NumPy."""

@@ -1,0 +1,38 @@
+"""What every source is read into: labelled images that are not yet decoded or split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from cnnlab.data.images import Pixels
+
+TRAIN, VALIDATION, TEST, UNSPLIT = "train", "validation", "test", ""
+SPLITS = (TRAIN, VALIDATION, TEST)
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    name: str
+    label: str
+    split: str = UNSPLIT
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Listing:
+    items: Sequence[Item]
+    images: list[str] | Pixels
+    """A path for each item, or all their pixels as NHWC."""
+    classes: tuple[str, ...] = ()
+    """Empty unless the source has an order of its own."""
+    notes: tuple[str, ...] = ()
+
+    def subset(self, rows: Sequence[int]) -> Self:
+        images = self.images
+        chosen = [images[row] for row in rows] if isinstance(images, list) else images[list(rows)]
+        return replace(self, items=[self.items[row] for row in rows], images=chosen)

@@ -1,0 +1,106 @@
+"""A trained model, ready to classify pictures."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from PIL import Image
+
+from cnnlab.data.images import Picture, Pixels, load_images
+from cnnlab.errors import RunError
+from cnnlab.inference.metadata import KEY, Metadata
+from cnnlab.progress import SILENT, Progress
+
+Probabilities = NDArray[np.float32]
+# Small enough for the feature maps to stay in the processor's cache.
+_PIXELS_PER_BATCH = 32 * 32 * 32
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """If the picture could not be read, `error` says why and `top` is empty."""
+
+    path: str | None
+    top: tuple[tuple[str, float], ...] = ()
+    error: str | None = None
+    pixels: Pixels | None = field(default=None, repr=False, compare=False)
+    """What the model saw."""
+
+    @property
+    def label(self) -> str | None:
+        return self.top[0][0] if self.top else None
+
+    @property
+    def confidence(self) -> float:
+        return self.top[0][1] if self.top else 0.0
+
+
+class Classifier:
+    def __init__(self, content: bytes, name: str = "The model") -> None:
+        """`content` is an ONNX file that cnnlab wrote."""
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        # A spinning thread would take the core that decodes the next images.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        try:
+            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+            self.metadata = Metadata.from_json(
+                self._session.get_modelmeta().custom_metadata_map[KEY]
+            )
+        except RunError:
+            raise
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            raise RunError(
+                f"{name} is damaged, or is no ONNX model of cnnlab's ({str(error)[:200]}). "
+                "Restore it from a copy, or train again."
+            ) from None
+        self.classes, self.spec = self.metadata.classes, self.metadata.image
+        self._batch_size = math.ceil(_PIXELS_PER_BATCH / (self.spec.height * self.spec.width))
+
+    def predict(self, pictures: Picture | Iterable[Picture], top_k: int = 3) -> list[Prediction]:
+        """Classify paths, PIL images or arrays. One picture gives a list of one."""
+        return list(self.stream(_as_sequence(pictures), top_k))
+
+    def stream(self, pictures: Sequence[Picture], top_k: int) -> Iterator[Prediction]:
+        """Yield predictions in order, holding only a few pictures in memory."""
+        loaded = zip(pictures, load_images(pictures, self.spec), strict=True)
+        while batch := list(islice(loaded, self._batch_size)):
+            readable = [pixels for _, pixels in batch if not isinstance(pixels, str)]
+            rows = iter(self.probabilities(np.stack(readable)) if readable else ())
+            for picture, pixels in batch:
+                path = str(picture) if isinstance(picture, str | Path) else None
+                if isinstance(pixels, str):
+                    yield Prediction(path, error=pixels)
+                else:
+                    yield Prediction(path, self._top(next(rows), top_k), pixels=pixels)
+
+    def probabilities(
+        self, pixels: Pixels, rows: NDArray[np.intp] | None = None, progress: Progress = SILENT
+    ) -> Probabilities:
+        """Run the model on pixels that are in its own form already."""
+        rows = np.arange(len(pixels)) if rows is None else rows
+        results = np.empty((len(rows), len(self.classes)), np.float32)
+        with progress.task("Scoring", len(rows)) as advance:
+            for start in range(0, len(rows), self._batch_size):
+                batch = np.asarray(pixels[rows[start : start + self._batch_size]], np.float32)
+                results[start : start + len(batch)] = self._session.run(None, {"image": batch})[0]
+                advance(len(batch))
+        return results
+
+    def _top(self, row: Probabilities, count: int) -> tuple[tuple[str, float], ...]:
+        order = np.argsort(-row, kind="stable")[: max(count, 1)].tolist()
+        return tuple((self.classes[index], float(row[index])) for index in order)
+
+
+def _as_sequence(pictures: Any) -> Sequence[Picture]:
+    if isinstance(pictures, np.ndarray):
+        single = pictures.ndim < 3 or (pictures.ndim == 3 and pictures.shape[2] in (1, 3, 4))
+    else:
+        single = isinstance(pictures, str | Path | Image.Image)
+    return [pictures] if single else list(pictures)

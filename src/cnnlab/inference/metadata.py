@@ -1,0 +1,28 @@
+"""What travels inside a model file, so that the file alone can classify a picture."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Self
+
+from cnnlab.data.images import ImageSpec
+from cnnlab.errors import RunError
+
+KEY = "cnnlab"
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Metadata:
+    classes: tuple[str, ...]
+    image: ImageSpec
+    calibrated: bool
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT} | asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        values = json.loads(text)
+        if values["format"] > FORMAT:
+            raise RunError("This model comes from a newer cnnlab. Upgrade cnnlab to use it.")
+        return cls(tuple(values["classes"]), ImageSpec(**values["image"]), values["calibrated"])

@@ -1,0 +1,72 @@
+"""Prepares a pretrained network for `fit`, so that what is frozen runs only once."""
+
+import hashlib
+from dataclasses import replace
+
+import keras
+import numpy as np
+
+from cnnlab.config.models import PretrainedModel
+from cnnlab.config.schema import Augment, Config
+from cnnlab.nn import features
+from cnnlab.nn.batches import Examples
+from cnnlab.nn.fit import fit
+from cnnlab.nn.pretrained import FEATURE_NORM, Pretrained
+from cnnlab.progress import SILENT, Progress
+from cnnlab.runs.checkpoint import Checkpoint
+
+_STATISTICS_SAMPLE = 10_000
+
+
+def trainable_part(
+    pretrained: Pretrained,
+    examples: Examples,
+    config: Config,
+    data_key: object,
+    fresh: bool,
+    progress: Progress,
+) -> tuple[keras.Model, Examples]:
+    """Return what `fit` should train, and its input. If `fresh`, also start the head off."""
+    assert isinstance(config.model, PretrainedModel)
+    network, start = pretrained.network, pretrained.network.input
+    key = (data_key, _backbone_digest(pretrained), config.model.unfreeze, config.augment)
+    # A mirror image is one more view; any other augmentation makes every view new.
+    if config.augment == Augment(flip=config.augment.flip):
+        pixels = examples.views[0]
+        views = [pixels, pixels[:, :, ::-1]] if config.augment.flip else [pixels]
+        frozen = keras.Model(start, pretrained.frozen_end)
+        examples = features.through(frozen, replace(examples, views=views), key, progress)
+        start = pretrained.frozen_end
+    if fresh:
+        vectors = examples
+        if start is not pretrained.features:
+            middle = keras.Model(start, pretrained.features)
+            vectors = features.through(middle, examples, (key, "vectors"), progress)
+        _standardise(network.get_layer(FEATURE_NORM), vectors)
+        if config.model.unfreeze:
+            head = keras.Model(pretrained.features, network.output)
+            _train_head(head, vectors, config, config.model.head_epochs)
+    return keras.Model(start, network.output, name="network"), examples
+
+
+def _backbone_digest(pretrained: Pretrained) -> str:
+    digest = hashlib.sha256()
+    for name in pretrained.sources:
+        for array in pretrained.network.get_layer(name).get_weights():
+            digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def _standardise(norm: keras.Layer, vectors: Examples) -> None:
+    rows = vectors.train[:: len(vectors.train) // _STATISTICS_SAMPLE + 1]
+    sample = np.asarray(vectors.views[0][rows], np.float32)
+    variance = sample.var(axis=0)
+    # A feature that is nearly constant in a few images must not be blown up.
+    norm.set_weights([sample.mean(axis=0), variance + 0.01 * np.median(variance)])
+
+
+def _train_head(head: keras.Model, vectors: Examples, config: Config, epochs: int) -> None:
+    """An untrained head would send noise back into the stages that are unfrozen next."""
+    alone = config.changed("train", epochs=epochs, early_stopping=None, plateau=None)
+    unvalidated = replace(vectors, validation=vectors.validation[:0])
+    fit(head, unvalidated, alone, Checkpoint(), lambda _: None, SILENT)

@@ -1,0 +1,34 @@
+"""The metrics of the history file."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+
+def training_metrics(classes: int, balanced: bool) -> list[keras.Metric]:
+    metrics = [keras.metrics.CategoricalAccuracy(name="accuracy")]
+    if classes > 5:
+        metrics.append(keras.metrics.TopKCategoricalAccuracy(5, name="top5_accuracy"))
+    if balanced:
+        metrics.append(BalancedAccuracy(classes))
+    return metrics
+
+
+class BalancedAccuracy(keras.Metric):  # type: ignore[misc]
+    """The mean recall of the classes that occur."""
+
+    def __init__(self, classes: int) -> None:
+        super().__init__(name="balanced_accuracy")
+        self.classes = classes
+        self.right = self.add_variable((classes,), "zeros", name="right")
+        self.seen = self.add_variable((classes,), "zeros", name="seen")
+
+    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
+        truth, label = (ops.one_hot(ops.argmax(y, -1), self.classes) for y in (y_true, y_pred))
+        self.right.assign_add(ops.sum(truth * label, axis=0))
+        self.seen.assign_add(ops.sum(truth, axis=0))
+
+    def result(self) -> Any:
+        recalls = ops.divide_no_nan(self.right, self.seen)
+        return ops.divide_no_nan(ops.sum(recalls), ops.sum(ops.minimum(self.seen, 1)))

@@ -1,0 +1,51 @@
+"""Faster stand-ins for stock layers. They hold the same weights and are used only in training."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+class FusedBatchNorm(keras.layers.BatchNormalization):  # type: ignore[misc]
+    """One oneDNN or cuDNN kernel, in place of Keras's dozen passes over the feature map."""
+
+    def call(self, inputs: Any, training: bool = False) -> Any:
+        training = bool(training and self.trainable)
+        images = tf.cast(inputs, self.compute_dtype)
+        outputs, mean, variance, *_ = tf.raw_ops.FusedBatchNormV3(
+            x=images,
+            scale=self.gamma.value,
+            offset=self.beta.value,
+            mean=[] if training else self.moving_mean.value,
+            variance=[] if training else self.moving_variance.value,
+            epsilon=self.epsilon,
+            is_training=training,
+        )
+        if training:
+            # The kernel's variance is Bessel-corrected, and Keras's is not.
+            count = tf.cast(tf.reduce_prod(tf.shape(images)[:-1]), tf.float32)
+            self._follow(self.moving_mean, mean)
+            self._follow(self.moving_variance, variance * (count - 1) / count)
+        return outputs
+
+    def _follow(self, average: Any, value: Any) -> None:
+        average.assign(average.value * self.momentum + value * (1 - self.momentum))
+
+
+class CheapDropout(keras.layers.Dropout):  # type: ignore[misc]
+    """Spends 16 random bits on a unit where Keras draws a float, and multiplies by the mask."""
+
+    def call(self, inputs: Any, training: bool = False) -> Any:
+        if not training:
+            return inputs
+        count = tf.size(inputs)
+        words = tf.random.stateless_uniform(
+            [(count + 1) // 2],
+            tf.cast(self.seed_generator.next(), tf.int32),
+            minval=None,
+            maxval=None,
+            dtype=tf.int32,
+        )
+        draws = tf.reshape(tf.bitcast(words, tf.int16), [-1])[:count]
+        kept = tf.reshape(draws >= int(self.rate * 2**16) - 2**15, tf.shape(inputs))
+        return inputs * (tf.cast(kept, inputs.dtype) * (1 / (1 - self.rate)))

@@ -1,0 +1,1 @@
+"""Console output and figures, drawn from plain results."""

@@ -1,0 +1,82 @@
+"""Training curves and the confusion matrix."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+
+from cnnlab.inference.metrics import Metrics
+from cnnlab.reporting.style import BLUE, GREY, ORANGE, figure, legible
+from cnnlab.runs.history import Row
+
+_MOST_NAMED, _MOST_NUMBERED = 100, 20
+
+
+def draw_curves(path: Path, history: Sequence[Row], best_epoch: int) -> None:
+    last = "Top-5 accuracy" if "top5_accuracy" in history[0] else "Seconds"
+    panels = {"Loss": "loss", "Accuracy": "accuracy", "Learning rate": "learning_rate"}
+    panels[last] = "top5_accuracy" if "top5_accuracy" in history[0] else "seconds"
+    with figure(path, 8, 5.6) as drawn:
+        margins = {"left": 0.09, "right": 0.98, "top": 0.94, "bottom": 0.09}
+        grid = drawn.subplots(2, 2, gridspec_kw=margins | {"hspace": 0.42, "wspace": 0.24})
+        for axes, (title, key) in zip(grid.flat, panels.items(), strict=True):
+            plot_history(axes, history, key, color=BLUE, label="training")
+            plot_history(axes, history, f"val_{key}", color=ORANGE, ls="--", label="validation")
+            axes.axvline(best_epoch, color=GREY, linewidth=0.8, ls=":", label="kept epoch")
+            label_epochs(axes, title, key)
+        grid[0, 0].legend()
+        log_scale(grid[1, 0], "y")
+
+
+def plot_history(axes: Axes, history: Sequence[Row], key: str, **style: str) -> None:
+    if key in history[0]:
+        points = [row["epoch"] for row in history], [row[key] for row in history]
+        axes.plot(*points, marker="o", markersize=3 if len(history) <= 30 else 0, **style)  # type: ignore[arg-type]
+
+
+def label_epochs(axes: Axes, title: str, key: str) -> None:
+    axes.set(title=title, xlabel="Epoch")
+    axes.grid(True)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    if key.endswith("accuracy"):
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+
+def log_scale(axes: Axes, name: str) -> None:
+    axes.set(**{f"{name}scale": "log"})
+    axis = getattr(axes, f"{name}axis")
+    low, high = axis.get_view_interval()
+    axis.set_view_interval(10 ** np.floor(np.log10(low)), high)  # At least one labelled tick.
+    # Matplotlib's own labels are mathematical text, which is off.
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def draw_confusion(path: Path, metrics: Metrics) -> None:
+    names, counts = [legible(name) for name in metrics["per_class"]], np.array(metrics["confusion"])
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    named = len(names) <= _MOST_NAMED
+    side = float(np.clip(0.42 * len(names), 3, 9))
+    size = min(9, 62 * side / len(names)) if named else 9
+    margin = 0.55 + (max(map(len, names)) if named else 4) * size / 95
+    width, height = side + margin + 1, side + margin + 0.4
+    with figure(path, width, height, names) as drawn:
+        axes = drawn.add_axes((margin / width, margin / height, side / width, side / height))
+        image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
+        axes.set(title="Confusion matrix", xlabel="Predicted", ylabel="True")
+        axes.spines[:].set_visible(False)
+        bar = axes.inset_axes((1 + 0.15 / side, 0, 0.12 / side, 1))
+        drawn.colorbar(image, bar, format=PercentFormatter(1), label="Share of the true class")
+        if named:
+            axes.set_yticks(range(len(names)), names, size=size)
+            turn = 90 if max(map(len, names)) > 3 or len(names) > _MOST_NUMBERED else 0
+            axes.set_xticks(range(len(names)), names, size=size, rotation=turn)
+            axes.tick_params(length=0)
+        if len(names) <= _MOST_NUMBERED:
+            for row, column in np.argwhere(counts):
+                color = "white" if shares[row, column] > 0.55 else "black"
+                axes.text(
+                    column, row, counts[row, column], ha="center", va="center", color=color, size=8
+                )

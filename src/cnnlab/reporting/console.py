@@ -1,0 +1,83 @@
+"""Progress and plain tables."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from rich.cells import cell_len
+
+from cnnlab.progress import Advance, Progress
+
+
+class ConsoleProgress(Progress):
+    """Writes to standard error: bars on a terminal, and elsewhere one line an epoch."""
+
+    def note(self, message: str) -> None:
+        print(printable(message), file=sys.stderr, flush=True)
+
+    def epoch(self, row: Mapping[str, float], epochs: int) -> None:
+        line = f"Epoch {row['epoch']:>{len(str(epochs))}}/{epochs}"
+        line += f"  loss {row['loss']:.4f}  accuracy {row['accuracy']:6.2%}"
+        if "val_loss" in row:
+            line += f"  val loss {row['val_loss']:.4f}  val accuracy {row['val_accuracy']:6.2%}"
+        self.note(f"{line}  {row['seconds']:.1f} s")
+
+    @contextmanager
+    def task(self, title: str, total: int) -> Iterator[Advance]:
+        if not sys.stderr.isatty() or total == 1:
+            yield lambda _: None
+            return
+        from rich import progress as bars
+        from rich.console import Console
+
+        columns = (
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.TaskProgressColumn(),
+            bars.TimeRemainingColumn(),
+            bars.TextColumn("left"),
+        )
+        with bars.Progress(
+            *columns,
+            console=Console(stderr=True, soft_wrap=True),
+            transient=True,
+            refresh_per_second=4,
+            redirect_stdout=sys.stdout.isatty(),
+        ) as bar:
+            task = bar.add_task(title, total=total or None)
+            yield lambda count: bar.advance(task, count)
+
+
+def printable(text: str) -> str:
+    """A name must not be able to move the cursor or recolour the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """Align the first `left` columns to the left, and the others to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = (
+        "  ".join(padded(cell, widths[at], at < left) for at, cell in enumerate(row))
+        for row in cells
+    )
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def padded(text: str, width: int, left: bool = True) -> str:
+    space = " " * (width - cell_len(text))
+    return text + space if left else space + text
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def command(*words: object) -> str:
+    """Return a cnnlab command that can be pasted into this system's shell."""
+    parts = ["cnnlab", *map(str, words)]
+    return subprocess.list2cmdline(parts) if os.name == "nt" else shlex.join(parts)

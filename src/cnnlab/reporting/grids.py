@@ -1,0 +1,69 @@
+"""Grids of captioned pictures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+
+from cnnlab.data.images import Pixels
+from cnnlab.reporting.style import GREEN, GREY, RED, figure, legible
+
+_SIDE, _GAP, _LINE, _TITLE = 1.1, 0.2, 0.15, 0.4  # Inches.
+_LETTERS = 19
+
+
+@dataclass(frozen=True)
+class Tile:
+    pixels: Pixels
+    lines: Sequence[str]
+    right: bool | None = None
+
+
+def prediction_tile(pixels: Pixels, truth: str, label: str, confidence: float) -> Tile:
+    right = truth == label
+    lines = [f"{'✓' if right else '✗'} {label}", f"{confidence:.0%} sure", f"true: {truth}"]
+    return Tile(pixels, lines, right)
+
+
+def draw_grid(path: Path, title: str, tiles: Sequence[Tile], columns: int) -> None:
+    columns = min(columns, len(tiles))
+    cell_height = _SIDE + _GAP + _LINE * max(len(tile.lines) for tile in tiles)
+    width = max(columns * (_SIDE + _GAP) + _GAP, 0.09 * len(title))
+    height = ceil(len(tiles) / columns) * cell_height + _TITLE
+    with figure(path, width, height, (line for tile in tiles for line in tile.lines)) as drawn:
+        # One set of axes in inches: a hundred subplots would take seconds.
+        axes = drawn.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0), autoscale_on=False)
+        axes.set_axis_off()
+        axes.text(_GAP, _TITLE / 2, title, weight="bold", size=10, va="center")
+        for index, tile in enumerate(tiles):
+            row, column = divmod(index, columns)
+            _draw_tile(axes, tile, _GAP + column * (_SIDE + _GAP), _TITLE + row * cell_height)
+
+
+def _draw_tile(axes: Axes, tile: Tile, left: float, top: float) -> None:
+    height, width = (_SIDE * side / max(tile.pixels.shape[:2]) for side in tile.pixels.shape[:2])
+    x, y = left + (_SIDE - width) / 2, top + _SIDE - height
+    axes.imshow(
+        tile.pixels[:, :, 0] if tile.pixels.shape[2] == 1 else tile.pixels,
+        cmap="gray",
+        vmin=0,
+        vmax=255,
+        extent=(x, x + width, y + height, y),
+        interpolation="nearest" if max(tile.pixels.shape) <= 64 else "antialiased",
+    )
+    wrong = tile.right is False
+    if wrong:
+        axes.add_patch(Rectangle((x, y), width, height, fill=False, color=RED, linewidth=2.5))
+    first_color = {True: GREEN, False: RED, None: "black"}[tile.right]
+    for number, line in enumerate(tile.lines):
+        axes.text(
+            left + _SIDE / 2,
+            top + _SIDE + _LINE * (number + 1),
+            legible(line, _LETTERS),
+            size=7.5,
+            ha="center",
+            color=GREY if number else first_color,
+        )

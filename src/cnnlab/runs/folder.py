@@ -1,0 +1,132 @@
+"""Finds and reads run folders. Nothing in one is ever executed."""
+
+import csv
+import io
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cnnlab.data.text import listed, unguarded
+from cnnlab.errors import RunError
+from cnnlab.runs.record import FINISHED, FORMAT, Record
+
+if TYPE_CHECKING:
+    from cnnlab.config.schema import Config
+
+RUNS = Path("runs")
+CONFIG, RECORD, HISTORY, SPLITS = "config.yaml", "run.json", "history.csv", "splits.csv"
+ONNX, KERAS, METRICS, PREDICTIONS = "model.onnx", "model.keras", "metrics.json", "predictions.csv"
+SPLIT_COLUMNS = ("image", "label", "split", "digest")
+PREDICTION_COLUMNS = ("image", "truth", "label", "confidence")
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    record: Record
+
+    @property
+    def is_finished(self) -> bool:
+        return self.record.status == FINISHED
+
+    @property
+    def config(self) -> "Config":
+        # Imported here, because `predict` needs no config and must start quickly.
+        from cnnlab.config.loading import load_config
+
+        return load_config(self.folder / CONFIG)
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        with reading(self.folder / METRICS) as path:
+            metrics: dict[str, Any] = json.loads(path.read_bytes())
+            if list(metrics["per_class"]) != self.record.classes:
+                raise ValueError("its classes are not the run's")
+            return metrics
+
+    @property
+    def predictions(self) -> list[dict[str, str]]:
+        return read_rows(self.folder / PREDICTIONS, PREDICTION_COLUMNS)
+
+    def content(self, name: str) -> bytes:
+        with reading(self.folder / name) as path:
+            return path.read_bytes()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    except (OSError, ValueError, TypeError, KeyError, RecursionError, csv.Error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise RunError(
+            f"{path} is missing or damaged ({reason}). Restore it from a copy, or train again "
+            f"from the run's {CONFIG}."
+        ) from None
+
+
+def read_rows(path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
+    with reading(path):
+        rows = csv.DictReader(io.StringIO(path.read_bytes().decode("utf-8-sig"), newline=""))
+        return [{column: unguarded(row[column] or "") for column in columns} for row in rows]
+
+
+def splits_by_digest(path: Path) -> dict[int, str]:
+    with reading(path):
+        return {int(row["digest"][1:], 16): row["split"] for row in read_rows(path, SPLIT_COLUMNS)}
+
+
+def open_run(folder: Path) -> Run:
+    if not (folder / RECORD).exists():
+        if (folder / CONFIG).exists() and (folder / SPLITS).exists():
+            raise RunError(f"{folder} has lost its {RECORD}. Restore it, or train again.")
+        raise RunError(f"{folder} is not a run folder. {_runs_there_are()}")
+    with reading(folder / RECORD) as path:
+        values = json.loads(path.read_bytes())
+        if values["format"] > FORMAT:
+            raise RunError(
+                f"{folder} was written by a newer cnnlab (format {values['format']}; this one "
+                f"reads up to {FORMAT}). Upgrade cnnlab to open it."
+            )
+        return Run(folder, Record(**values))
+
+
+def find_run(name: str | Path) -> Run:
+    """A run is named by its path, or by its name under ./runs."""
+    folder = Path(name)
+    by_name = not (folder / RECORD).exists() and (RUNS / folder / RECORD).exists()
+    return open_run(RUNS / folder if by_name else folder)
+
+
+def runs_under(parent: Path) -> list[Run]:
+    """Return the runs that can be opened, oldest first."""
+    runs = []
+    for record in parent.glob(f"[!.]*/{RECORD}"):
+        with suppress(RunError):
+            runs.append(open_run(record.parent))
+    return sorted(runs, key=lambda run: str(run.record.finished or run.record.started))
+
+
+def latest_run() -> Run:
+    finished = [run for run in runs_under(RUNS) if run.is_finished]
+    if not finished:
+        raise RunError(f"No run under ./{RUNS} has finished. {_runs_there_are()}")
+    return ([run for run in finished if not run.record.limited] or finished)[-1]
+
+
+def figure_path(name: str) -> Path:
+    """Return a free name for a figure that belongs to no run."""
+    folder = RUNS / "figures"
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = (folder / f"{name}{f'-{n}' if n > 1 else ''}.png" for n in count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def _runs_there_are() -> str:
+    if runs := runs_under(RUNS):
+        return f"The runs here: {listed((run.folder for run in reversed(runs)), 20)}."
+    return "Train one with: cnnlab train quickstart"

@@ -1,0 +1,49 @@
+"""The contents of `run.json`."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+FORMAT = 1
+TRAINING, FINISHED = "training", "finished"
+
+
+class LayerRow(TypedDict):
+    name: str
+    kind: str
+    shape: list[int]
+    parameters: int
+    flops: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    format: int = FORMAT
+    status: str = TRAINING
+    source: str
+    limited: bool
+    """Whether `data.limit` made this a smoke run."""
+    split_rule: list[Any]
+    """Runs with the same rule share their splits."""
+    fingerprint: str
+    classes: list[str]
+    image: dict[str, Any]
+    counts: dict[str, int]
+    data_notes: list[str]
+    pixel_mean: list[float]
+    pixel_deviation: list[float]
+    versions: dict[str, str]
+    device: str
+    precision: str
+    threads: int
+    started: str
+    parent: str | None = None
+
+    # Known once the run has finished.
+    finished: str | None = None
+    split: str | None = None
+    accuracy: float | None = None
+    best_epoch: int | None = None
+    temperature: float | None = None
+    timings: dict[str, float] = field(default_factory=dict)
+    layers: list[LayerRow] = field(default_factory=list)
+    history: list[dict[str, float]] = field(default_factory=list)

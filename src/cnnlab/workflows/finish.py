@@ -1,0 +1,103 @@
+"""Turns a trained checkpoint into a finished run: models, scores and figures."""
+
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import numpy as np
+
+from cnnlab.config.schema import Config
+from cnnlab.data.dataset import Dataset
+from cnnlab.data.listing import TRAIN
+from cnnlab.inference.classifier import Classifier
+from cnnlab.progress import Progress
+from cnnlab.runs import folder as files
+from cnnlab.runs.atomic import atomic
+from cnnlab.runs.checkpoint import Checkpoint
+from cnnlab.runs.folder import Run
+from cnnlab.runs.history import best_index
+from cnnlab.runs.record import FINISHED
+from cnnlab.runs.writing import write_csv, write_json, write_record
+from cnnlab.workflows.models import best_network, metadata
+from cnnlab.workflows.scoring import Scored, score_held_out
+
+
+def finish(
+    run: Run,
+    config: Config,
+    dataset: Dataset,
+    state: Checkpoint,
+    temperature: float | None,
+    started: float,
+    progress: Progress,
+) -> Run:
+    from cnnlab.nn.describe import describe
+
+    best_epoch = best_index(state.history, config.train.monitor) + 1
+    progress.note(f"Exporting and scoring the model of epoch {best_epoch}.")
+    run = replace(run, record=replace(run.record, temperature=temperature))
+    network = best_network(run, config, state)
+    scored = score_held_out(_export(run, config, network, dataset), dataset, progress)
+    write_json(run.folder / files.METRICS, scored.metrics)
+    write_csv(run.folder / files.PREDICTIONS, files.PREDICTION_COLUMNS, scored.table())
+    _draw_figures(run, config, dataset, state, scored)
+    record = replace(
+        run.record,
+        status=FINISHED,
+        finished=datetime.now(UTC).isoformat(),
+        split=scored.metrics["split"],
+        accuracy=scored.metrics["accuracy"],
+        best_epoch=best_epoch,
+        timings={
+            "epochs": sum(row["seconds"] for row in state.history),
+            "command": time.perf_counter() - started,
+        },
+        layers=describe(network),
+        history=list(state.history),
+    )
+    run = replace(run, record=record)
+    write_record(run)
+    return run
+
+
+def _export(run: Run, config: Config, network: object, dataset: Dataset) -> Classifier:
+    from cnnlab.nn.networks import for_shipping
+    from cnnlab.nn.tf_export import save_keras, to_onnx
+
+    model = for_shipping(config.model, network, run.record.temperature)
+    content = to_onnx(model, metadata(run.record), dataset.pixels[dataset.rows[TRAIN][:8]])
+    with atomic(run.folder / files.ONNX) as partial:
+        partial.write_bytes(content)
+    with atomic(run.folder / files.KERAS) as partial:
+        save_keras(model, metadata(run.record), partial)
+    return Classifier(content)
+
+
+def _draw_figures(
+    run: Run, config: Config, dataset: Dataset, state: Checkpoint, scored: Scored
+) -> None:
+    from cnnlab.nn.augment import preview
+    from cnnlab.reporting.charts import draw_confusion, draw_curves
+    from cnnlab.reporting.grids import Tile, draw_grid, prediction_tile
+
+    best_epoch = best_index(state.history, config.train.monitor) + 1
+    draw_curves(run.folder / "curves.png", state.history, best_epoch)
+    draw_confusion(run.folder / "confusion.png", scored.metrics)
+
+    grid, rng = config.train.grid, np.random.default_rng(config.seed)
+    count, table = grid.rows * grid.columns, scored.table()
+    order = rng.permutation(len(table))
+    if grid.start is not None:
+        order = np.roll(np.arange(len(table)), -grid.start)
+    tiles = [
+        prediction_tile(dataset.pixels[scored.rows[at]], *table[at][1:]) for at in order[:count]
+    ]
+    title = f"Predictions on {scored.metrics['split']} images"
+    draw_grid(run.folder / "predictions.png", title, tiles, grid.columns)
+
+    rows = rng.permutation(dataset.rows[TRAIN])[:count]
+    samples = zip(preview(config.augment, dataset.pixels[rows], config.seed), rows, strict=True)
+    tiles = [Tile(pixels, [dataset.items[row].label]) for pixels, row in samples]
+    draw_grid(
+        run.folder / "samples.png", "Training images, as the model sees them", tiles, grid.columns
+    )

@@ -1,0 +1,69 @@
+"""Continues an interrupted run, or extends a finished one."""
+
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from cnnlab.config.schema import Config, Runtime
+from cnnlab.errors import ConfigError, RunError
+from cnnlab.progress import SILENT, Progress
+from cnnlab.runs.checkpoint import load_checkpoint, load_pretrained
+from cnnlab.runs.folder import Run
+from cnnlab.runs.record import Record
+from cnnlab.runs.writing import create_run
+from cnnlab.workflows.models import blueprint
+from cnnlab.workflows.recorded_data import recorded_dataset
+from cnnlab.workflows.train import complete, new_record
+
+if TYPE_CHECKING:
+    from cnnlab.nn.tf_device import Device
+
+
+def resume(run: Run, epochs: int | None = None, progress: Progress = SILENT) -> Run:
+    started = time.perf_counter()
+    if run.is_finished and epochs is None:
+        progress.note(f"{run.folder} has finished. To train it longer, add --epochs N.")
+        return run
+    config, state = run.config, load_checkpoint(run.folder)
+    if epochs is not None:
+        _require_extensible(run, len(state.history), epochs)
+    dataset = recorded_dataset(run, config, progress)
+
+    from cnnlab.nn.learner import build_learner
+
+    device = _device_as_recorded(run.record, config, progress)
+    if epochs is not None:
+        config = config.changed("train", epochs=epochs)
+        record = replace(new_record(config, dataset, device), parent=str(run.folder.resolve()))
+        state = replace(state, extended_at=len(state.history))
+        run = create_run(None, config, record, dataset, load_pretrained(run.folder), state)
+    progress.note(f"Continuing after epoch {len(state.history)} of {config.train.epochs}.")
+    learner = build_learner(config, dataset, blueprint(run.record), device)
+    return complete(run, learner, started, progress)
+
+
+def _require_extensible(run: Run, done: int, epochs: int) -> None:
+    if not run.is_finished:
+        raise ConfigError(f"{run.folder} is unfinished. Resume it without --epochs first.")
+    if not done:
+        raise RunError(f"{run.folder} has lost its checkpoint folder, so it cannot be extended.")
+    if epochs <= done:
+        raise ConfigError(f"--epochs is the new total, so it must be over the {done} done.")
+
+
+def _device_as_recorded(record: Record, config: Config, progress: Progress) -> "Device":
+    from cnnlab.nn.tf_device import library_versions, prepare_device
+
+    device = prepare_device(Runtime(precision=config.runtime.precision, threads=record.threads))
+    if record.precision == "float32":  # Every device has it; 16 bits may be emulated, and slow.
+        device = replace(device, precision="float32")
+    now = {"device": device.name, "precision": device.precision, "threads": device.threads}
+    before = vars(record) | record.versions
+    changes = [
+        f"{key} {value}, not {before.get(key)}"
+        for key, value in (now | library_versions()).items()
+        if value != before.get(key)
+    ]
+    if changes:
+        progress.note(f"Results will not be bit-identical here: {'; '.join(changes)}.")
+    return device

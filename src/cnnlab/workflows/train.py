@@ -1,0 +1,135 @@
+"""Trains a new run."""
+
+import errno
+import platform
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cnnlab.config.models import PretrainedModel
+from cnnlab.config.schema import Config
+from cnnlab.data.dataset import Dataset
+from cnnlab.data.listing import VALIDATION
+from cnnlab.data.pretrained import timm_tensors
+from cnnlab.errors import RunError
+from cnnlab.inference.calibration import fit_temperature
+from cnnlab.progress import SILENT, Progress
+from cnnlab.reporting.console import command
+from cnnlab.runs.checkpoint import Checkpoint, load_checkpoint, load_pretrained, save_checkpoint
+from cnnlab.runs.folder import HISTORY, Run, open_run
+from cnnlab.runs.record import Record
+from cnnlab.runs.writing import create_run, require_free, write_history, writing
+from cnnlab.workflows.experiment import open_experiment, pixel_scaling, prepare_data, split_rule
+from cnnlab.workflows.finish import finish
+from cnnlab.workflows.models import blueprint
+
+if TYPE_CHECKING:
+    from cnnlab.nn.learner import Learner
+    from cnnlab.nn.tf_device import Device
+
+
+def train(
+    target: str,
+    overrides: Sequence[str] = (),
+    out: Path | None = None,
+    progress: Progress = SILENT,
+    callbacks: Sequence[Any] = (),
+) -> Run:
+    started = time.perf_counter()
+    require_free(out)
+    config, listing = open_experiment(target, overrides, progress)
+    tensors = (
+        timm_tensors(config.model, progress) if isinstance(config.model, PretrainedModel) else {}
+    )
+    config, dataset = prepare_data(config, listing, out, progress)
+
+    from cnnlab.nn.learner import build_learner
+    from cnnlab.nn.tf_device import prepare_device
+
+    device = prepare_device(config.runtime)
+    record = new_record(config, dataset, device)
+    learner = build_learner(config, dataset, blueprint(record), device)
+    run = create_run(out, config, record, dataset, learner.starting_weights(tensors), Checkpoint())
+    return complete(run, learner, started, progress, callbacks)
+
+
+def complete(
+    run: Run, learner: "Learner", started: float, progress: Progress, callbacks: Sequence[Any] = ()
+) -> Run:
+    """Train from the run's checkpoint, if it has one, and write the results."""
+    with _failures_explained(run, progress), writing(run.folder):
+        if open_run(run.folder).is_finished:  # Another process got there first.
+            return open_run(run.folder)
+        device, dataset = learner.device, learner.dataset
+        progress.note(
+            f"Training {run.folder} on the {device.name} in {device.precision} "
+            f"({device.threads} threads)."
+        )
+        state = load_checkpoint(run.folder)
+        part = learner.prepare(load_pretrained(run.folder), not state.history, progress)
+
+        def save(state: Checkpoint) -> None:
+            save_checkpoint(run.folder, state)
+            write_history(run.folder, state.history)
+
+        state = part.fit(state, save, progress, callbacks)
+        if not write_history(run.folder, state.history):
+            progress.note(f"{HISTORY} is held by another program; run.json has the whole history.")
+        temperature = None
+        if len(part.examples.validation):
+            truth = dataset.labels[dataset.rows[VALIDATION]]
+            temperature = fit_temperature(part.validation_logits(state.best), truth)
+        return finish(run, learner.config, dataset, state, temperature, started, progress)
+
+
+def new_record(config: Config, dataset: Dataset, device: "Device") -> Record:
+    from cnnlab.nn.tf_device import library_versions
+
+    mean, deviation = pixel_scaling(config, dataset)
+    packages = {name: version(name) for name in ("cnnlab", "numpy", "onnxruntime", "pillow")}
+    return Record(
+        source=config.data.source,
+        limited=config.data.limit is not None,
+        split_rule=split_rule(config),
+        fingerprint=dataset.fingerprint(),
+        classes=list(dataset.classes),
+        image=asdict(dataset.spec),
+        counts={split: len(rows) for split, rows in dataset.rows.items()},
+        data_notes=list(dataset.notes),
+        pixel_mean=mean,
+        pixel_deviation=deviation,
+        versions=packages | library_versions() | {"python": platform.python_version()},
+        device=device.name,
+        precision=device.precision,
+        threads=device.threads,
+        started=datetime.now(UTC).isoformat(),
+    )
+
+
+@contextmanager
+def _failures_explained(run: Run, progress: Progress) -> Iterator[None]:
+    from cnnlab.nn.tf_device import OUT_OF_MEMORY
+
+    resume = command("resume", run.folder)
+    try:
+        yield
+    except KeyboardInterrupt:
+        progress.note(f"Stopped. Every finished epoch is saved. Continue with:\n  {resume}")
+        raise
+    except OUT_OF_MEMORY:
+        raise RunError(
+            "Out of memory. Lower train.batch_size or data.size, or close other programs and "
+            f"continue with: {resume}"
+        ) from None
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
+        fix = "Free some space" if full else "Make the folder writable, or copy it elsewhere"
+        raise RunError(
+            f"Cannot write {error.filename or run.folder}: {error.strerror or error}. Every saved "
+            f"epoch is kept. {fix}, then continue with: {resume}"
+        ) from None

@@ -44,6 +44,9 @@ def cache(clear: bool) -> None:
     """Show or clear the cache of downloads and decoded images.
 
     CNNLAB_CACHE sets its folder, and CNNLAB_CACHE_LIMIT_GB its size.
+
+    \b
+      cnnlab cache --clear
     """
     from cnnlab.data import cache
     from cnnlab.reporting.console import table

@@ -23,7 +23,7 @@ Picture = str | Path | Image.Image | NDArray[Any]
 
 MAX_PIXELS = 300_000_000
 SUFFIXES = frozenset(
-    ".jpg .jpeg .jpe .jfif .mpo .png .bmp .tif .tiff .webp .gif .avif .heic .heif .ppm .pgm .pbm".split()
+    [".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".avif", ".heic", ".heif", ".ppm", ".pgm", ".pbm"]
 )
 # Pillow reads more, but some of it (EPS) by running another program on the file.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")

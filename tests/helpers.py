@@ -1,0 +1,119 @@
+import json
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from cnnlab.cli.main import cli
+from cnnlab.config.loading import load_config
+from cnnlab.config.names import presets
+from cnnlab.data.builtin import SAMPLE
+from cnnlab.progress import SILENT, Progress
+from cnnlab.workflows.experiment import open_experiment, prepare_data
+
+ROOT = Path(__file__).parent.parent
+TINY = """
+data: {source: fashion_sample, limit: 120}
+model:
+  blocks: [{filters: 8, batch_norm: true, dropout: 0.1}, {filters: 8}]
+  head: {dropout: 0.2}
+augment: {flip: true, shift: 0.1, rotation: 10, cutout: 0.2}
+train: {epochs: 3, batch_size: 32, learning_rate: 0.01, grid: {rows: 1, columns: 2}}
+"""
+
+
+class Notes(Progress):
+    def __init__(self):
+        self.text = ""
+
+    def note(self, message):
+        self.text += message + "\n"
+
+
+def public_data(name):
+    """Return a path in the folder of public test data, which the repository does not hold."""
+    path = Path(os.environ.get("CNNLAB_TEST_DATA", "missing"), name)
+    if not path.exists():
+        pytest.skip(f"needs {name} in CNNLAB_TEST_DATA")
+    return path
+
+
+@cache
+def fashion(split="train"):
+    with np.load(SAMPLE / "fashion.npz") as sample:
+        return sample[f"x_{split}"], sample[f"y_{split}"]
+
+
+def write_images(folder, label, count, start=0):
+    """Write real images of one Fashion-MNIST class, and return their paths."""
+    images, labels = fashion()
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{label}_{number}.png" for number in range(start, start + count)]
+    for path, pixels in zip(paths, images[labels == label][start:], strict=False):
+        Image.fromarray(pixels).save(path)
+    return paths
+
+
+def write_classes(folder, count=20, start=0, names=("trouser", "sneaker")):
+    for label, name in zip((1, 7, 8, 0, 9), names, strict=False):
+        write_images(Path(folder, name), label, count, start)
+    return Path(folder)
+
+
+def preset(name, *overrides):
+    return load_config(presets()[name], overrides)
+
+
+def dataset_of(source, *overrides, progress=SILENT):
+    config, listing = open_experiment(str(source), overrides, SILENT)
+    return prepare_data(config, listing, None, progress)[1]
+
+
+def split_of(dataset):
+    return {dataset.items[row].name: split for split, rows in dataset.rows.items() for row in rows}
+
+
+def invoke(*words):
+    return CliRunner().invoke(cli, list(map(str, words)), catch_exceptions=False)
+
+
+def invoke_json(*words):
+    return json.loads(invoke(*words, "--json").stdout)
+
+
+def python(*words, **options):
+    arguments = [sys.executable, *map(str, words)]
+    return subprocess.run(arguments, capture_output=True, text=True, timeout=300, **options)
+
+
+def write_random_weights(name, path):
+    """Write a file in timm's layout, with seeded weights that keep the signal alive."""
+    from safetensors.numpy import save_file
+
+    from cnnlab.config.models import PretrainedModel
+    from cnnlab.nn.blueprint import Blueprint
+    from cnnlab.nn.pretrained import build_pretrained
+
+    built = build_pretrained(PretrainedModel(name=name), Blueprint((32, 32, 3), 2))
+    rng, tensors = np.random.default_rng(0), {}
+    for layer_name, (conv, norm) in built.sources.items():
+        layer = built.network.get_layer(layer_name)
+        height, width, inputs, outputs = layer.kernel.shape
+        if "Depthwise" in type(layer).__name__:
+            inputs, outputs = 1, inputs
+        deviation = (1.5 / (inputs * height * width)) ** 0.5
+        tensors[f"{conv}.weight"] = rng.normal(0, deviation, (outputs, inputs, height, width))
+        tensors[f"{norm or conv}.bias"] = rng.normal(0, 0.1, outputs)
+        if norm:
+            tensors[f"{norm}.running_mean"] = rng.normal(0, 0.1, outputs)
+            for part in ("weight", "running_var"):
+                tensors[f"{norm}.{part}"] = rng.uniform(0.8, 1.2, outputs)
+    save_file({key: value.astype(np.float32) for key, value in tensors.items()}, path)
+    return path

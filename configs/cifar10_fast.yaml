@@ -16,8 +16,8 @@ augment: {flip: true, shift: 0.075, fill: reflect}
 
 train:
   epochs: 8
-  batch_size: 512
-  learning_rate: 0.14
+  batch_size: 256
+  learning_rate: 0.1
   optimizer: {name: muon}
   schedule: {name: linear}
   label_smoothing: 0.2

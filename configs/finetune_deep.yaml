@@ -5,8 +5,8 @@ data:
 model:
   name: mobilenetv3_large
   dropout: 0.5
-  unfreeze: 2         # stages, counted from the end
-  unfreeze_rate: 0.3  # their share of the learning rate
+  unfreeze: 3         # stages, counted from the end
+  unfreeze_rate: 0.7  # their share of the learning rate
   head_epochs: 3
 
 augment:

@@ -35,7 +35,7 @@ def digit(pixels, style, rng):
 
 
 def _thinned(ink):
-    """Keep a line along the middle of each stroke (Lantuejoul's skeleton, drawn with a fine pen)."""
+    """Redraw the middle of each stroke (Lantuejoul's skeleton) with a fine pen."""
     shape = ink.resize((112, 112)).point(lambda value: 255 * (value > 110))
     middle = np.zeros((112, 112), np.uint8)
     while shape.getbbox():

@@ -3,6 +3,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import png
 import pytest
 from matplotlib.cbook import get_sample_data
 from PIL import Image, ImageCms, ImageOps
@@ -73,7 +74,7 @@ def test_an_animation_gives_its_first_frame():
     assert distance(name) < 5
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::PIL.Image.DecompressionBombWarning")
 def test_a_50_megapixel_photo_is_decoded_small():
     name = saved(PHOTO.resize((6500, 7800), Image.Resampling.NEAREST), "big.jpg")
     assert max(open_viewed(name, 224).size) < 1000
@@ -106,16 +107,14 @@ def test_only_crop_cuts_anything_off():
 
 
 def test_every_public_sample_reads_as_an_independent_decoder_does():
-    import cnnlab.nn  # noqa: F401  It loads TensorFlow quietly.
-
-    decode_png = pytest.importorskip("tensorflow").io.decode_png
     folder = public_data("image-formats")
     for path in folder.glob("pngsuite/*.png"):
-        rgba = decode_png(path.read_bytes(), channels=4).numpy() / 255
-        expected = 255 * (rgba[..., :3] * rgba[..., 3:] + 1 - rgba[..., 3:])
-        if path.name != "exif2c08.png":  # Its orientation tag means nothing to libpng.
-            got = load_image(path, ImageSpec(*rgba.shape[:2], 3))
-            assert np.abs(got - expected).mean() < 1.5, path.name
+        width, height, rows, info = png.Reader(bytes=path.read_bytes()).asDirect()
+        values = np.reshape(list(rows), (height, width, -1)) / (2 ** info["bitdepth"] - 1)
+        color, alpha = (values[..., :-1], values[..., -1:]) if info["alpha"] else (values, 1)
+        expected = 255 * (color * alpha + 1 - alpha)
+        got = load_image(path, ImageSpec(height, width, 3))
+        assert np.abs(got - expected).mean() < 1.5, path.name
     for path in folder.glob("exif-orientation/*.jpg"):
         assert distance(path, path.with_stem(path.stem[:-1] + "1")) < 3, path.name
     for path in folder.glob("other/hopper.*"):

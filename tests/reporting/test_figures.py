@@ -13,7 +13,7 @@ from cnnlab.reporting.style import legible
 NAMES = ["$5 or $\\bad{", "<b>", "café", "猫", "a b", "\U0010fffd"]
 
 
-@pytest.mark.filterwarnings("error")  # Matplotlib warns of each glyph that it lacks.
+@pytest.mark.filterwarnings("error::UserWarning")  # Matplotlib warns of each glyph that it lacks.
 def test_any_name_can_be_drawn():
     tiles = [prediction_tile(np.zeros((9, 20, 3), np.uint8), name, "café", 0.5) for name in NAMES]
     draw_grid(Path("grid.png"), "Title", tiles, 3)

@@ -3,12 +3,13 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from cnnlab.data.builtin import SAMPLE
-from cnnlab.errors import DataError
+from cnnlab.errors import DataError, RunError
 from cnnlab.progress import Progress
 from cnnlab.runs.checkpoint import load_checkpoint
 from cnnlab.runs.folder import open_run
@@ -33,7 +34,7 @@ class After(Progress):
 
 def interrupted(target, settings=(), epoch=1):
     with pytest.raises(KeyboardInterrupt):
-        stop = After(epoch, lambda: signal.raise_signal(signal.SIGINT))
+        stop = After(epoch, lambda: signal.default_int_handler(signal.SIGINT, None))
         train(target, settings, Path("stopped"), stop)
     return open_run(Path("stopped"))
 
@@ -61,8 +62,10 @@ def test_runs_killed_at_random_moments_resume_to_the_same_result():
 @posix_only
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_within_seconds_and_prints_the_resume_command(tiny_config, stop):
-    words = [sys.executable, "-m", "cnnlab", "train", tiny_config, "--set", "train.epochs=9999"]
-    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
+    words = [sys.executable, "-m", "cnnlab", "train", tiny_config, "--set", "train.epochs=999"]
+    # A shell that started the tests in the background has told them to ignore Ctrl-C.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, preexec_fn=listen) as process:
         lines = [process.stderr.readline() for _ in range(3)]
         process.send_signal(stop)
         started = time.perf_counter()
@@ -106,8 +109,6 @@ def test_extending_makes_a_new_run_that_names_its_parent(tiny, tiny_copy):
 @posix_only
 def test_a_file_size_limit_in_mid_run_loses_only_that_epoch(tiny, tiny_config):
     import resource
-
-    from cnnlab.errors import RunError
 
     soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
     limit = After(2, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, hard)))

@@ -149,16 +149,17 @@ def test_added_photos_leave_earlier_splits_alone_and_are_all_that_is_new_to_eval
     settings = ["data.source=d", "data.limit=null"]
     unlimited = train(tiny_config, settings)
     before = split_of(dataset_of(tiny_config, *settings))
-    write_classes("d", 40, start=50)
+    write_classes("d", 50, start=50)
     after = split_of(dataset_of(tiny_config, *settings))
-    assert before.items() <= after.items() and list(after.values()).count("test") == 28
+    assert before.items() <= after.items() and list(after.values()).count("test") == 30
     scores = evaluate(unlimited, "d")
     trained = unlimited.record.counts["train"]
-    assert (scores["trained_on"], scores["count"]) == (trained, 180 - trained)
+    assert (scores["trained_on"], scores["count"]) == (trained, 200 - trained)
 
 
 @pytest.mark.parametrize(
-    ("settings", "moves"), [([], False), (["model.unfreeze=1", "augment.shift=0.1"], True)]
+    ("settings", "moves"),
+    [([], False), (["model.unfreeze=1", "model.unfreeze_rate=1e-3", "augment.shift=0.1"], True)],
 )
 def test_only_unfrozen_stages_move(small_backbone, settings, moves):
     write_classes("d")

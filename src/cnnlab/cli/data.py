@@ -11,7 +11,7 @@ from cnnlab.cli import shared
 @click.argument("target", metavar="DATA|CONFIG")
 @shared.overrides_option
 @shared.json_option
-@click.option("--out", type=shared.PATH, help="The contact sheet; by default in runs/figures.")
+@shared.figure_option
 @shared.force_option
 def check(
     target: str, overrides: tuple[str, ...], as_json: bool, out: Path | None, force: bool

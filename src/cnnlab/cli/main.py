@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from cnnlab.cli import data, training, using
+from cnnlab.cli import data, improving, training, using
 from cnnlab.errors import CnnlabError
 
 INTERRUPTED = 130
@@ -21,7 +21,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
-            ctx.exit(INTERRUPTED)
+            raise click.exceptions.Exit(INTERRUPTED) from None
         except BrokenPipeError:
             raise
         except CnnlabError as error:
@@ -34,7 +34,7 @@ class Commands(click.Group):
         from cnnlab.reporting.console import printable
 
         click.echo(f"Error: {printable(message)}", err=True)
-        ctx.exit(status)
+        raise click.exceptions.Exit(status)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
@@ -52,7 +52,7 @@ def cli() -> None:
     """
 
 
-for module in (training, using, data):
+for module in (training, using, improving, data):
     for subcommand in module.COMMANDS:
         cli.add_command(subcommand)
 

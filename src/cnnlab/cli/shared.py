@@ -15,6 +15,7 @@ overrides_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 force_option = click.option("--force", is_flag=True, help="Replace output files that exist.")
 run_option = click.option("--run", metavar="RUN", help="The run; by default the latest.")
+figure_option = click.option("--out", type=PATH, help="The figure; by default in runs/figures.")
 
 
 def console() -> Progress:

@@ -102,7 +102,7 @@ def _echo_result(run: "Run") -> None:
 
     fashion = run.record.source.startswith("fashion_")
     picture = SAMPLE / "ankle_boot.png" if fashion else "IMAGE"
-    click.echo(f"\n{headline(run.metrics)}\n\nSaved in {run.folder}. Next:")
+    click.echo(f"\n{headline(run.metrics)}\n\nSaved in {run.folder}; see its report.html. Next:")
     click.echo(f"  {command('evaluate', run.folder)}")
     click.echo(f"  {command('predict', picture, '--run', run.folder)}")
 

@@ -31,7 +31,8 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
 
 
 def dump_config(config: Config) -> str:
-    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+    values = config.model_dump(mode="json", exclude=set() if config.sweep else {"sweep"})
+    return yaml.safe_dump(values, sort_keys=False, allow_unicode=True)
 
 
 def _read(path: Path) -> str:

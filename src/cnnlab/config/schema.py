@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from cnnlab.config.models import Model
 from cnnlab.config.names import builtin_name
 from cnnlab.config.section import Count, Keyword, NonNegative, Section, Share
+from cnnlab.config.sweeps import Sweep
 from cnnlab.config.training import Train
 
 
@@ -131,6 +132,8 @@ class Config(Section):
     """The optimisation."""
     runtime: Runtime = Runtime()
     """The hardware."""
+    sweep: Sweep | None = None
+    """What `cnnlab sweep` searches. Other commands pass over it."""
 
     @model_validator(mode="after")
     def _optimizer_suits_model(self) -> Self:

@@ -109,5 +109,7 @@ class Train(Section):
     """Stop when validation no longer improves."""
     plateau: Plateau | None = None
     """Lower the rate when the validation loss stalls."""
+    tensorboard: bool = False
+    """Log each epoch to the run's `tensorboard` folder. Needs the `tensorboard` extra."""
     grid: Grid = Grid()
     """The pictures in `predictions.png` and `samples.png`."""

@@ -11,50 +11,65 @@ from numpy.typing import NDArray
 from PIL import Image
 
 Plane = NDArray[np.float32]
+# Left, top, right and bottom, as shares of a picture's sides.
+Box = tuple[float, float, float, float]
+Adapted = tuple[Image.Image, Box]
+WHOLE: Box = (0, 0, 1, 1)
 SIDE = 28
 WORKING_SIDE = 320
 _DIGIT_BOX = 20
 _STROKE = 0.12  # MNIST's usual pen width, as a share of the digit's size
 
 
-def adapt_digit(picture: Image.Image) -> Image.Image:
+def adapt_digit(picture: Image.Image) -> Adapted:
     grey = _working_copy(picture)
     if grey.shape == (SIDE, SIDE) and np.median(_border(grey)) == 0:
-        return picture
+        return picture, WHOLE
     ink = _ink(grey)
     strokes = ink > 0.5
     if not strokes.any():
-        return Image.new("L", (SIDE, SIDE))
-    ink = _crop(np.clip((ink - 0.25) * 2, 0, 1), _main_strokes(strokes))
-    digit = np.asarray(_shrunk(_thickened(ink), _DIGIT_BOX), dtype=np.float32)
-    mass = digit / max(digit.sum(), 1)
-    centre = [mass.sum(axis=axis) @ np.arange(digit.shape[1 - axis]) for axis in (0, 1)]
-    canvas = Image.new("L", (SIDE, SIDE))
-    canvas.paste(Image.fromarray(digit), (round(14 - centre[0]), round(14 - centre[1])))
-    return canvas
+        return Image.new("L", (SIDE, SIDE)), WHOLE
+    strokes = _main_strokes(strokes)
+    thick = _thickened(_crop(np.clip((ink - 0.25) * 2, 0, 1), strokes))
+    digit = _shrunk(thick, _DIGIT_BOX)
+    mass = np.asarray(digit) / max(np.asarray(digit).sum(), 1)
+    x, y = (mass.sum(axis=axis) @ np.arange(digit.size[axis]) for axis in (0, 1))
+    return _placed(digit, (round(14 - x), round(14 - y)), strokes, max(thick.shape) / _DIGIT_BOX)
 
 
-def adapt_product(picture: Image.Image) -> Image.Image:
+def adapt_product(picture: Image.Image) -> Adapted:
     grey = _working_copy(picture)
     # A product may touch all four edges, but leaves the corners free.
     corners = np.sort(grey[[0, 0, -1, -1], [0, -1, 0, -1]])
     if grey.shape == (SIDE, SIDE) and corners[1] < 128:
-        return picture
+        return picture, WHOLE
     background = corners[2] if corners[1] >= 128 else corners[1]
     product = np.abs(grey - background)
     solid = product > max(0.08 * product.max(), 4)
     if not solid.any():
-        return Image.new("L", (SIDE, SIDE))
-    small = _shrunk(_crop(product, solid), SIDE)
-    canvas = Image.new("L", (SIDE, SIDE))
-    canvas.paste(small, ((SIDE - small.width + 1) // 2, (SIDE - small.height + 1) // 2))
-    return canvas
+        return Image.new("L", (SIDE, SIDE)), WHOLE
+    product = _crop(product, solid)
+    small = _shrunk(product, SIDE)
+    corner = (SIDE - small.width + 1) // 2, (SIDE - small.height + 1) // 2
+    return _placed(small, corner, solid, max(product.shape) / SIDE)
 
 
-ADAPTERS: dict[str, Callable[[Image.Image], Image.Image]] = {
+ADAPTERS: dict[str, Callable[[Image.Image], Adapted]] = {
     "digit": adapt_digit,
     "product": adapt_product,
 }
+
+
+def _placed(
+    small: Image.Image, corner: tuple[int, int], mask: NDArray[np.bool_], shrink: float
+) -> Adapted:
+    """Paste what `mask` marked in the picture, and is now `shrink` times smaller, on black."""
+    canvas = Image.new("L", (SIDE, SIDE))
+    canvas.paste(small, corner)
+    centre = np.array([np.flatnonzero(mask.any(axis=axis))[[0, -1]].mean() for axis in (0, 1)])
+    start = centre + 0.5 - (np.array(corner) + np.array(small.size) / 2) * shrink
+    (left, top), (right, bottom) = np.array([start, start + SIDE * shrink]) / mask.shape[::-1]
+    return canvas, (left, top, right, bottom)
 
 
 def _working_copy(picture: Image.Image) -> Plane:

@@ -20,10 +20,10 @@ def assign_splits(
     digests: Digests,
     data: Data,
     seed: int,
-    earlier: Mapping[int, str],
+    earlier: Mapping[int | str, str],
     drop_leaks: bool,
 ) -> list[str]:
-    """`earlier` maps digests to the splits that they had in an earlier run."""
+    """`earlier` maps digests and names to the splits that they had in an earlier run."""
     given = {item.split for item in items}
     wanted = {} if given & {TEST, VALIDATION} else {TEST: data.test}
     if VALIDATION not in given and data.validation:
@@ -32,11 +32,14 @@ def assign_splits(
     keys = digests.tolist()
     pairs = pairs_sharing(keys) + pairs_sharing(item.group for item in items)
     free = []
-    for unit in _units_by_lot(connected(len(items), pairs), lots(digests, seed)):
+    for unit in _units_by_lot(
+        connected(len(items), pairs), lots((item.name for item in items), seed)
+    ):
         if drop_leaks and len(unit) > 1:
             _keep_one_side(unit, splits)
         unit = [row for row in unit if splits[row] == TRAIN]
-        before = [earlier[keys[row]] for row in unit if earlier.get(keys[row]) in (TRAIN, *wanted)]
+        recorded = (earlier.get(keys[row]) or earlier.get(items[row].name, "") for row in unit)
+        before = [split for split in recorded if split == TRAIN or split in wanted]
         if before:
             # A group that now joins two sides goes to training: it has been trained on.
             for row in unit:

@@ -53,7 +53,7 @@ class Dataset:
 
 
 def load_dataset(
-    listing: Listing, config: Config, earlier: Mapping[int, str], progress: Progress
+    listing: Listing, config: Config, earlier: Mapping[int | str, str], progress: Progress
 ) -> Dataset:
     data, builtin = config.data, BUILTINS.get(config.data.source)
     classes = classes_of(listing)

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
-from cnnlab.data.adapt import ADAPTERS, WORKING_SIDE
+from cnnlab.data.adapt import ADAPTERS, WHOLE, WORKING_SIDE, Box
 from cnnlab.data.colors import as_viewed
 from cnnlab.errors import DataError
 
@@ -23,8 +23,8 @@ Picture = str | Path | Image.Image | NDArray[Any]
 
 MAX_PIXELS = 300_000_000
 SUFFIXES = frozenset(
-    [".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".avif", ".heic", ".heif", ".ppm", ".pgm", ".pbm"]
-)
+    (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif")
+) | {".avif", ".heic", ".heif", ".ppm", ".pgm", ".pbm"}
 # Pillow reads more, but some of it (EPS) by running another program on the file.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
 _PADDING = (128, 128, 128)
@@ -58,10 +58,21 @@ def load_image(picture: Picture, spec: ImageSpec) -> Pixels:
     needed = WORKING_SIDE if spec.adapt in ADAPTERS else max(spec.height, spec.width)
     image = open_viewed(picture, needed)
     if spec.adapt in ADAPTERS:
-        image = ADAPTERS[spec.adapt](image)
+        image, _ = ADAPTERS[spec.adapt](image)
     mode = "L" if spec.channels == 1 else "RGB"
     image = _fitted(image if image.mode == mode else image.convert(mode), spec)
     return np.asarray(image).reshape(spec.shape)
+
+
+def seen_box(image: Image.Image, spec: ImageSpec) -> Box:
+    """Return where the model's input lies on an upright picture; it may reach past the edges."""
+    left, top, right, bottom = WHOLE
+    if spec.adapt in ADAPTERS:
+        image, (left, top, right, bottom) = ADAPTERS[spec.adapt](image)
+    ratios = np.array([spec.width / image.width, spec.height / image.height])
+    scale = {"stretch": ratios, "pad": ratios.min(), "crop": ratios.max()}[spec.fit]
+    x, y = (ratios / scale - 1) / 2 * (right - left, bottom - top)
+    return left - x, top - y, right + x, bottom + y
 
 
 def load_images(pictures: Iterable[Picture], spec: ImageSpec) -> Iterator[Pixels | str]:

@@ -1,12 +1,13 @@
 """Seeded, stratified splits that keep copies and groups on one side."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cnnlab.data.listing import TRAIN
+from cnnlab.data.listing import TRAIN, VALIDATION
 
 Rows = NDArray[np.intp]
 
@@ -36,15 +37,10 @@ def pairs_sharing(values: Iterable[Hashable]) -> list[tuple[int, int]]:
     return [(first, row) for first, row in pairs if first != row]
 
 
-def lots(digests: NDArray[np.uint64], seed: int) -> NDArray[np.uint64]:
-    """Draw each image's lot from its pixels, so that names and order do not matter.
-
-    The mixing is SplitMix64's (Steele, Lea and Flood).
-    """
-    mixed = digests + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
-    return mixed ^ mixed >> np.uint64(31)
+def lots(names: Iterable[str], seed: int) -> NDArray[np.uint64]:
+    """Draw each image's lot from its name, so that order and input size do not matter."""
+    drawn = (hashlib.sha256(f"{seed}/{name}".encode()).digest()[:8] for name in names)
+    return np.frombuffer(b"".join(drawn), "<u8")
 
 
 def hold_out(
@@ -57,7 +53,9 @@ def hold_out(
     """Move whole units from train to `target`, in their order, until each class has its share."""
     held = Counter(label for label, split in zip(labels, splits, strict=True) if split == target)
     left = Counter(label for label, split in zip(labels, splits, strict=True) if split == TRAIN)
-    totals = left + held
+    # Validation is a share of training; test is a share of everything.
+    pool = (TRAIN, VALIDATION, target)
+    totals = Counter(label for label, split in zip(labels, splits, strict=True) if split in pool)
     quota = {label: max(round(share * total), int(total >= 3)) for label, total in totals.items()}
     for unit in units:
         if splits[unit[0]] != TRAIN or all(held[labels[r]] >= quota[labels[r]] for r in unit):

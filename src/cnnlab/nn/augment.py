@@ -95,7 +95,7 @@ def _draw_boxes(sides: Floats, height: int, width: int, rng: np.random.Generator
     """Return top, left, bottom and right of boxes whose centres lie anywhere in the image."""
     centres, half = rng.random((len(sides), 2)), sides[:, None] / 2
     corners = np.concatenate([centres - half, centres + half], axis=1).clip(0, 1)
-    return (corners * (height, width, height, width)).round()
+    return np.asarray(corners * (height, width, height, width)).round()
 
 
 def _draw_mixes(

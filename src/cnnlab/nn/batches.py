@@ -29,7 +29,7 @@ class Examples:
     class_weights: Floats | None = None
 
     def one_hot(self, rows: Rows) -> Floats:
-        return (self.labels[rows, None] == np.arange(self.classes)).astype(np.float32)
+        return np.asarray(self.labels[rows, None] == np.arange(self.classes), np.float32)
 
 
 def steps_per_epoch(count: int, batch_size: int) -> int:

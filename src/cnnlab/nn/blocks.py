@@ -121,7 +121,8 @@ class _Builder:
         if self.init in ("glorot", "he"):
             return {"kernel_initializer": initializers.GlorotUniform(seed)}
         bound = fan_in**-0.5
+        bias = initializers.RandomUniform(-bound, bound, seed + 1)
         return {
             "kernel_initializer": initializers.RandomUniform(-bound, bound, seed),
-            "bias_initializer": initializers.RandomUniform(-bound, bound, seed + 1),
+            "bias_initializer": "zeros" if self.init == "identity" else bias,
         }

@@ -4,6 +4,7 @@ import math
 import time
 import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import keras
@@ -18,6 +19,10 @@ from cnnlab.runs.checkpoint import Checkpoint
 from cnnlab.runs.history import Row, best_index, plateau_factor, should_stop
 
 Logs = dict[str, Any]
+
+
+def tensorboard(folder: Path) -> keras.callbacks.Callback:
+    return keras.callbacks.TensorBoard(str(folder), write_graph=False)
 
 
 class ReseedDropout(keras.callbacks.Callback):  # type: ignore[misc]

@@ -44,7 +44,7 @@ def fit(
     batches = TrainingBatches(examples, config.augment, train.batch_size, config.seed, epochs)
     factor = plateau_factor(state.recent_history, train.plateau)
     rate = Rate(train, train.epochs * batches.steps, factor)
-    trainee = _compile(network, config, rate, examples.classes)
+    trainee = compiled(network, config, rate, examples.classes)
     if state.history:
         weights.write(weights.model_variables(network), state.last)
         weights.write(weights.optimizer_variables(trainee.optimizer), state.optimizer)
@@ -73,7 +73,7 @@ def fit(
     return recorder.state
 
 
-def _compile(network: keras.Model, config: Config, rate: Rate, classes: int) -> Trainee:
+def compiled(network: keras.Model, config: Config, rate: Rate, classes: int) -> Trainee:
     optimizer = build_optimizer(config, rate, network.trainable_weights)
     if any(layer.compute_dtype == "float16" for layer in network.layers):
         optimizer = keras.optimizers.LossScaleOptimizer(optimizer, name="loss_scale")

@@ -32,7 +32,7 @@ class Pretrained:
 
     def arrays_from(self, tensors: Tensors) -> Arrays:
         """Return timm's tensors under the names of the network's weights."""
-        arrays = {}
+        arrays: Arrays = {}
         for name, (conv, norm) in self.sources.items():
             layer = self.network.get_layer(name)
             try:

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 def load() -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Otherwise tf2onnx copies the whole graph before each of its many passes.
+    os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "FALSE")
     if platform.machine().lower() in ("x86_64", "amd64"):
         # TensorFlow leaves oneDNN off on AVX2 processors, where it is much faster too.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")

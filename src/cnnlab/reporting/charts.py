@@ -1,6 +1,6 @@
 """Training curves and the confusion matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +28,33 @@ def draw_curves(path: Path, history: Sequence[Row], best_epoch: int) -> None:
             label_epochs(axes, title, key)
         grid[0, 0].legend()
         log_scale(grid[1, 0], "y")
+
+
+def draw_overlaid(path: Path, histories: Mapping[str, Sequence[Row]]) -> None:
+    with figure(path, 10, 3.8, histories) as drawn:
+        grid = drawn.subplots(1, 2, gridspec_kw={"left": 0.07, "right": 0.78, "bottom": 0.14})
+        prefix = "val_" if all("val_loss" in rows[0] for rows in histories.values()) else ""
+        for axes, key in zip(grid, ("accuracy", "loss"), strict=True):
+            for number, history in enumerate(histories.values()):
+                plot_history(axes, history, prefix + key, ls=("-", "--", ":", "-.")[number % 4])
+            label_epochs(axes, f"{'Validation' if prefix else 'Training'} {key}", key)
+        names = [legible(name) for name in histories][:_MOST_NUMBERED]
+        drawn.legend(
+            grid[0].lines[: len(names)], names, loc="center left", bbox_to_anchor=(0.79, 0.5)
+        )
+
+
+def draw_range_test(
+    path: Path, rates: Sequence[float], losses: Sequence[float], best: float
+) -> None:
+    with figure(path, 6, 3.8) as drawn:
+        axes = drawn.add_axes((0.11, 0.14, 0.85, 0.77))
+        axes.plot(rates, losses, color=BLUE)
+        axes.axvline(best, color=ORANGE, ls="--", label=f"suggestion: {best:g}")
+        axes.set(title="Learning-rate range test", xlabel="Learning rate", ylabel="Smoothed loss")
+        axes.grid(True)
+        axes.legend()
+        log_scale(axes, "x")
 
 
 def plot_history(axes: Axes, history: Sequence[Row], key: str, **style: str) -> None:
@@ -60,7 +87,7 @@ def draw_confusion(path: Path, metrics: Metrics) -> None:
     named = len(names) <= _MOST_NAMED
     side = float(np.clip(0.42 * len(names), 3, 9))
     size = min(9, 62 * side / len(names)) if named else 9
-    margin = 0.55 + (max(map(len, names)) if named else 4) * size / 95
+    margin = 0.55 + (max(map(len, names)) if named else 4) * size / 115
     width, height = side + margin + 1, side + margin + 0.4
     with figure(path, width, height, names) as drawn:
         axes = drawn.add_axes((margin / width, margin / height, side / width, side / height))

@@ -11,8 +11,8 @@ from matplotlib.patches import Rectangle
 from cnnlab.data.images import Pixels
 from cnnlab.reporting.style import GREEN, GREY, RED, figure, legible
 
-_SIDE, _GAP, _LINE, _TITLE = 1.1, 0.2, 0.15, 0.4  # Inches.
-_LETTERS = 19
+_GAP, _LINE, _TITLE = 0.2, 0.15, 0.4  # Inches.
+_LETTERS_PER_INCH = 18
 
 
 @dataclass(frozen=True)
@@ -28,24 +28,30 @@ def prediction_tile(pixels: Pixels, truth: str, label: str, confidence: float) -
     return Tile(pixels, lines, right)
 
 
-def draw_grid(path: Path, title: str, tiles: Sequence[Tile], columns: int) -> None:
+def draw_grid(
+    path: Path, title: str, tiles: Sequence[Tile | None], columns: int, side: float = 1.1
+) -> None:
+    """`None` leaves a cell empty. `side` is a picture's, in inches."""
+    captions = [tile.lines for tile in tiles if tile]
     columns = min(columns, len(tiles))
-    cell_height = _SIDE + _GAP + _LINE * max(len(tile.lines) for tile in tiles)
-    width = max(columns * (_SIDE + _GAP) + _GAP, 0.09 * len(title))
+    cell_height = side + _GAP + _LINE * max(map(len, captions))
+    width = max(columns * (side + _GAP) + _GAP, 0.09 * len(title))
     height = ceil(len(tiles) / columns) * cell_height + _TITLE
-    with figure(path, width, height, (line for tile in tiles for line in tile.lines)) as drawn:
+    with figure(path, width, height, map("".join, captions)) as drawn:
         # One set of axes in inches: a hundred subplots would take seconds.
         axes = drawn.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0), autoscale_on=False)
         axes.set_axis_off()
         axes.text(_GAP, _TITLE / 2, title, weight="bold", size=10, va="center")
         for index, tile in enumerate(tiles):
             row, column = divmod(index, columns)
-            _draw_tile(axes, tile, _GAP + column * (_SIDE + _GAP), _TITLE + row * cell_height)
+            if tile:
+                left, top = _GAP + column * (side + _GAP), _TITLE + row * cell_height
+                _draw_tile(axes, tile, left, top, side)
 
 
-def _draw_tile(axes: Axes, tile: Tile, left: float, top: float) -> None:
-    height, width = (_SIDE * side / max(tile.pixels.shape[:2]) for side in tile.pixels.shape[:2])
-    x, y = left + (_SIDE - width) / 2, top + _SIDE - height
+def _draw_tile(axes: Axes, tile: Tile, left: float, top: float, side: float) -> None:
+    height, width = (side * n / max(tile.pixels.shape[:2]) for n in tile.pixels.shape[:2])
+    x, y = left + (side - width) / 2, top + side - height
     axes.imshow(
         tile.pixels[:, :, 0] if tile.pixels.shape[2] == 1 else tile.pixels,
         cmap="gray",
@@ -60,9 +66,9 @@ def _draw_tile(axes: Axes, tile: Tile, left: float, top: float) -> None:
     first_color = {True: GREEN, False: RED, None: "black"}[tile.right]
     for number, line in enumerate(tile.lines):
         axes.text(
-            left + _SIDE / 2,
-            top + _SIDE + _LINE * (number + 1),
-            legible(line, _LETTERS),
+            left + side / 2,
+            top + side + _LINE * (number + 1),
+            legible(line, int(_LETTERS_PER_INCH * side)),
             size=7.5,
             ha="center",
             color=GREY if number else first_color,

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib import font_manager
@@ -16,7 +17,7 @@ from cnnlab.runs.atomic import atomic
 BLUE, ORANGE, GREEN, RED, GREY = "#0072B2", "#E69F00", "#007A5A", "#C43C00", "#555555"
 DPI = 150
 _BASE_FONT = "DejaVu Sans"
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # A class may be named $5.
     "font.size": 9,
     "axes.spines.top": False,

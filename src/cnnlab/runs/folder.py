@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 RUNS = Path("runs")
 CONFIG, RECORD, HISTORY, SPLITS = "config.yaml", "run.json", "history.csv", "splits.csv"
 ONNX, KERAS, METRICS, PREDICTIONS = "model.onnx", "model.keras", "metrics.json", "predictions.csv"
+REPORT, MISTAKES = "report.html", "mistakes.png"
 SPLIT_COLUMNS = ("image", "label", "split", "digest")
 PREDICTION_COLUMNS = ("image", "truth", "label", "confidence")
 
@@ -52,6 +53,10 @@ class Run:
     def predictions(self) -> list[dict[str, str]]:
         return read_rows(self.folder / PREDICTIONS, PREDICTION_COLUMNS)
 
+    def require_finished(self) -> None:
+        if not self.is_finished:
+            raise RunError(f"{self.folder} is unfinished. Finish it with `cnnlab resume` first.")
+
     def content(self, name: str) -> bytes:
         with reading(self.folder / name) as path:
             return path.read_bytes()
@@ -75,9 +80,11 @@ def read_rows(path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
         return [{column: unguarded(row[column] or "") for column in columns} for row in rows]
 
 
-def splits_by_digest(path: Path) -> dict[int, str]:
+def recorded_splits(path: Path) -> dict[int | str, str]:
+    """Return each image's split, under its digest and under its name."""
     with reading(path):
-        return {int(row["digest"][1:], 16): row["split"] for row in read_rows(path, SPLIT_COLUMNS)}
+        rows = read_rows(path, SPLIT_COLUMNS)
+        return {k: row["split"] for row in rows for k in (int(row["digest"][1:], 16), row["image"])}
 
 
 def open_run(folder: Path) -> Run:

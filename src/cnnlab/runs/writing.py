@@ -84,8 +84,11 @@ def writing(folder: Path) -> Iterator[None]:
     except Timeout:
         raise RunError(f"Another process is training {folder}. Wait for it, or stop it.") from None
     with lock:
-        for leftover in folder.rglob(f"{PARTIAL_PREFIX}*"):
-            leftover.unlink()
+        for leftover in list(folder.rglob(f"{PARTIAL_PREFIX}*")):
+            if leftover.is_dir():
+                shutil.rmtree(leftover)
+            else:
+                leftover.unlink(missing_ok=True)
         yield
 
 

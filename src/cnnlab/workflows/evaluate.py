@@ -13,7 +13,7 @@ from cnnlab.errors import DataError
 from cnnlab.inference.classifier import Classifier
 from cnnlab.inference.metrics import Metrics
 from cnnlab.progress import SILENT, Progress
-from cnnlab.runs.folder import SPLITS, Run, splits_by_digest
+from cnnlab.runs.folder import SPLITS, Run, recorded_splits
 from cnnlab.workflows.experiment import data_config
 from cnnlab.workflows.models import classifier_of
 from cnnlab.workflows.recorded_data import recorded_dataset
@@ -42,7 +42,7 @@ def score_source(run: Run, source: str, progress: Progress) -> Scored:
     dataset = _as_dataset(listing, split, classifier, adapted, progress)
     for row, reason in dataset.unreadable.items():
         progress.note(f"Skipped {listing.items[row].name}: {reason}.")
-    recorded = splits_by_digest(run.folder / SPLITS)
+    recorded = recorded_splits(run.folder / SPLITS)
     readable = dataset.rows[split]
     seen = np.array(
         [recorded.get(key) == TRAIN for key in dataset.digests[readable].tolist()], bool

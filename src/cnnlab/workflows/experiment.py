@@ -19,7 +19,7 @@ from cnnlab.data.sizes import MAX_SCRATCH_SIDE, typical_shape, with_input_settle
 from cnnlab.data.sources import read_source
 from cnnlab.errors import ConfigError
 from cnnlab.progress import Progress
-from cnnlab.runs.folder import RUNS, SPLITS, runs_under, splits_by_digest
+from cnnlab.runs.folder import RUNS, SPLITS, recorded_splits, runs_under
 
 _UNBALANCED_RATIO = 3
 _FEWEST_STEPS = 400
@@ -93,10 +93,10 @@ def prepare_data(
     config: Config, listing: Listing, out: Path | None, progress: Progress
 ) -> tuple[Config, Dataset]:
     """Decode and split the data, and settle what depends on it."""
-    earlier = splits_by_digest(config.data.splits) if config.data.splits else {}
+    earlier = recorded_splits(config.data.splits) if config.data.splits else {}
     dataset = load_dataset(listing, config, earlier, progress)
     if not earlier and (recorded := _earlier_splits(config, dataset, out)):
-        kept = load_dataset(listing, config, splits_by_digest(recorded), progress)
+        kept = load_dataset(listing, config, recorded_splits(recorded), progress)
         if kept.fingerprint() != dataset.fingerprint():
             progress.note(f"The data has changed. Images keep their split from {recorded.parent}.")
             config, dataset = config.changed("data", splits=recorded.resolve()), kept

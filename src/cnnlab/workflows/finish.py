@@ -10,6 +10,7 @@ from cnnlab.config.schema import Config
 from cnnlab.data.dataset import Dataset
 from cnnlab.data.listing import TRAIN
 from cnnlab.inference.classifier import Classifier
+from cnnlab.inference.findings import confident_mistakes
 from cnnlab.progress import Progress
 from cnnlab.runs import folder as files
 from cnnlab.runs.atomic import atomic
@@ -19,6 +20,7 @@ from cnnlab.runs.history import best_index
 from cnnlab.runs.record import FINISHED
 from cnnlab.runs.writing import write_csv, write_json, write_record
 from cnnlab.workflows.models import best_network, metadata
+from cnnlab.workflows.report import write_report
 from cnnlab.workflows.scoring import Scored, score_held_out
 
 
@@ -56,6 +58,7 @@ def finish(
         history=list(state.history),
     )
     run = replace(run, record=record)
+    write_report(run)
     write_record(run)
     return run
 
@@ -79,6 +82,7 @@ def _draw_figures(
     from cnnlab.nn.augment import preview
     from cnnlab.reporting.charts import draw_confusion, draw_curves
     from cnnlab.reporting.grids import Tile, draw_grid, prediction_tile
+    from cnnlab.reporting.page import save_thumbnails
 
     best_epoch = best_index(state.history, config.train.monitor) + 1
     draw_curves(run.folder / "curves.png", state.history, best_epoch)
@@ -94,6 +98,9 @@ def _draw_figures(
     ]
     title = f"Predictions on {scored.metrics['split']} images"
     draw_grid(run.folder / "predictions.png", title, tiles, grid.columns)
+
+    wrong = [at for at, _ in confident_mistakes(run.predictions)]
+    save_thumbnails(run.folder / files.MISTAKES, dataset.pixels[scored.rows[wrong]])
 
     rows = rng.permutation(dataset.rows[TRAIN])[:count]
     samples = zip(preview(config.augment, dataset.pixels[rows], config.seed), rows, strict=True)

@@ -6,13 +6,13 @@ from cnnlab.data.sources import read_source
 from cnnlab.data.text import listed
 from cnnlab.errors import DataError
 from cnnlab.progress import Progress
-from cnnlab.runs.folder import SPLIT_COLUMNS, SPLITS, Run, read_rows, splits_by_digest
+from cnnlab.runs.folder import SPLIT_COLUMNS, SPLITS, Run, read_rows, recorded_splits
 from cnnlab.runs.writing import split_rows
 
 
 def recorded_dataset(run: Run, config: Config, progress: Progress) -> Dataset:
     # The run's own copy, so that it does not depend on the run that it took its splits from.
-    earlier = splits_by_digest(run.folder / SPLITS) if config.data.splits else {}
+    earlier = recorded_splits(run.folder / SPLITS) if config.data.splits else {}
     dataset = load_dataset(read_source(config.data, progress), config, earlier, progress)
     if dataset.fingerprint() != run.record.fingerprint:
         raise DataError(

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,11 +17,18 @@ from cnnlab.config.schema import Config
 from cnnlab.data.dataset import Dataset
 from cnnlab.data.listing import VALIDATION
 from cnnlab.data.pretrained import timm_tensors
-from cnnlab.errors import RunError
+from cnnlab.data.text import counted
+from cnnlab.errors import ConfigError, RunError
 from cnnlab.inference.calibration import fit_temperature
 from cnnlab.progress import SILENT, Progress
 from cnnlab.reporting.console import command
-from cnnlab.runs.checkpoint import Checkpoint, load_checkpoint, load_pretrained, save_checkpoint
+from cnnlab.runs.checkpoint import (
+    Arrays,
+    Checkpoint,
+    load_checkpoint,
+    load_pretrained,
+    save_checkpoint,
+)
 from cnnlab.runs.folder import HISTORY, Run, open_run
 from cnnlab.runs.record import Record
 from cnnlab.runs.writing import create_run, require_free, write_history, writing
@@ -29,7 +37,7 @@ from cnnlab.workflows.finish import finish
 from cnnlab.workflows.models import blueprint
 
 if TYPE_CHECKING:
-    from cnnlab.nn.learner import Learner
+    from cnnlab.nn.learner import Learner, Trainable
     from cnnlab.nn.tf_device import Device
 
 
@@ -41,12 +49,30 @@ def train(
     callbacks: Sequence[Any] = (),
 ) -> Run:
     started = time.perf_counter()
+    run, learner = begin(target, overrides, out, progress)
+    return complete(run, learner, started, progress, callbacks)
+
+
+def begin(
+    target: str, overrides: Sequence[str], out: Path | None, progress: Progress
+) -> tuple[Run, "Learner"]:
+    """Make the run's folder, once all that can be checked has passed."""
     require_free(out)
+    learner, record, start = set_up(target, overrides, out, progress)
+    return create_run(out, learner.config, record, learner.dataset, start, Checkpoint()), learner
+
+
+def set_up(
+    target: str, overrides: Sequence[str], out: Path | None, progress: Progress
+) -> tuple["Learner", Record, Arrays]:
     config, listing = open_experiment(target, overrides, progress)
-    tensors = (
-        timm_tensors(config.model, progress) if isinstance(config.model, PretrainedModel) else {}
+    if config.train.tensorboard and find_spec("tensorboard") is None:
+        raise ConfigError("train.tensorboard needs a package: pip install tensorboard")
+    model = config.model
+    tensors = timm_tensors(model, progress) if isinstance(model, PretrainedModel) else {}
+    config, dataset = prepare_data(
+        config.model_copy(update={"sweep": None}), listing, out, progress
     )
-    config, dataset = prepare_data(config, listing, out, progress)
 
     from cnnlab.nn.learner import build_learner
     from cnnlab.nn.tf_device import prepare_device
@@ -54,8 +80,7 @@ def train(
     device = prepare_device(config.runtime)
     record = new_record(config, dataset, device)
     learner = build_learner(config, dataset, blueprint(record), device)
-    run = create_run(out, config, record, dataset, learner.starting_weights(tensors), Checkpoint())
-    return complete(run, learner, started, progress, callbacks)
+    return learner, record, learner.starting_weights(tensors)
 
 
 def complete(
@@ -68,23 +93,33 @@ def complete(
         device, dataset = learner.device, learner.dataset
         progress.note(
             f"Training {run.folder} on the {device.name} in {device.precision} "
-            f"({device.threads} threads)."
+            f"({counted(device.threads, 'thread')})."
         )
-        state = load_checkpoint(run.folder)
-        part = learner.prepare(load_pretrained(run.folder), not state.history, progress)
-
-        def save(state: Checkpoint) -> None:
-            save_checkpoint(run.folder, state)
-            write_history(run.folder, state.history)
-
-        state = part.fit(state, save, progress, callbacks)
-        if not write_history(run.folder, state.history):
-            progress.note(f"{HISTORY} is held by another program; run.json has the whole history.")
+        part, state = run_epochs(run, learner, progress, callbacks)
         temperature = None
         if len(part.examples.validation):
             truth = dataset.labels[dataset.rows[VALIDATION]]
             temperature = fit_temperature(part.validation_logits(state.best), truth)
         return finish(run, learner.config, dataset, state, temperature, started, progress)
+
+
+def run_epochs(
+    run: Run, learner: "Learner", progress: Progress, callbacks: Sequence[Any] = ()
+) -> tuple["Trainable", Checkpoint]:
+    from cnnlab.nn.callbacks import tensorboard
+
+    def save(state: Checkpoint) -> None:
+        save_checkpoint(run.folder, state)
+        write_history(run.folder, state.history)
+
+    if learner.config.train.tensorboard:
+        callbacks = [*callbacks, tensorboard(run.folder / "tensorboard")]
+    state = load_checkpoint(run.folder)
+    part = learner.prepare(load_pretrained(run.folder), not state.history, progress)
+    state = part.fit(state, save, progress, callbacks)
+    if not write_history(run.folder, state.history):
+        progress.note(f"{HISTORY} is held by another program; run.json has the whole history.")
+    return part, state
 
 
 def new_record(config: Config, dataset: Dataset, device: "Device") -> Record:

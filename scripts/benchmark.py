@@ -1,0 +1,160 @@
+"""Time cnnlab beside its peers, as whole processes, one at a time. Linux and macOS.
+
+python scripts/benchmark.py keras mnist_cnn --data FOLDER [--epochs 2] [--limit 10000]
+python scripts/benchmark.py predict runs/cifar10_improved image.png
+python scripts/benchmark.py fastai flowers --peers-python PYTHON_WITH_FASTAI
+"""
+
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import click
+import numpy as np
+
+from cnnlab.progress import SILENT
+from cnnlab.reporting.console import percent, table
+from cnnlab.runs.folder import open_run
+from cnnlab.workflows.experiment import open_experiment, prepare_data
+
+PEERS = Path(__file__).resolve().parent / "peers"
+CNNLAB = [sys.executable, "-m", "cnnlab"]
+# Keeps glibc from handing PyTorch's large buffers back to the system at every step.
+TORCH_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
+# A child starts with its parent's peak memory, so a small process in between does the measuring.
+MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    seconds: float
+    megabytes: float
+    last_line: str
+    accuracy: float | None = None
+    epoch: float | None = None
+
+
+def measure(name, command, **environment):
+    words = [sys.executable, "-c", MEASURE, *map(str, command)]
+    done = subprocess.run(words, env=os.environ | environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    *_, last_line, usage = ["", *done.stdout.splitlines()]
+    seconds, peak = map(float, usage.split())
+    return Result(name, seconds, peak / (1e6 if sys.platform == "darwin" else 1e3), last_line)
+
+
+def peer(name, command, **environment):
+    result = measure(name, command, **environment)
+    return replace(result, **json.loads(result.last_line))
+
+
+def ours(name, out, target, overrides, **environment):
+    settings = [word for override in overrides for word in ("--set", override)]
+    result = measure(name, [*CNNLAB, "train", target, *settings, "--out", out], **environment)
+    record = open_run(out).record
+    return replace(result, accuracy=record.accuracy, epoch=record.history[-1]["seconds"])
+
+
+def show(results):
+    """The ratio is each row's time over the first row's."""
+    rows = [["", "Accuracy", "Seconds", "Ratio", "Last epoch", "Peak MB"]]
+    for one in results:
+        times = f"{one.seconds:.2f}", f"{one.seconds / results[0].seconds:.2f}"
+        epoch = f"{one.epoch:.1f}" if one.epoch else "-"
+        rows.append([one.name, percent(one.accuracy), *times, epoch, f"{one.megabytes:,.0f}"])
+    info = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    model = re.search(r"model name\s*: (.*)", info)
+    native = "native" if "avx512_bf16" in info else "no native"
+    print(table(rows))
+    processor = model[1] if model else platform.processor()
+    print(f"{processor}, {os.cpu_count()} cores, {native} bfloat16\n")
+
+
+def save_arrays(preset, overrides, path):
+    """Give the peer the same images, decoded, as keras.datasets would. This warms our cache too."""
+    config, dataset = prepare_data(*open_experiment(preset, overrides, SILENT), None, SILENT)
+    shuffled = np.random.default_rng(0).permutation
+    training = shuffled(np.concatenate([dataset.rows["train"], dataset.rows["validation"]]))
+    arrays = {}
+    for split, rows in (("train", training), ("test", dataset.rows["test"])):
+        arrays |= {f"x_{split}": dataset.pixels[rows], f"y_{split}": dataset.labels[rows]}
+    np.savez(path, **arrays)
+    return config.train.epochs
+
+
+main = click.Group(help=__doc__)
+keep_option = click.option("--keep", type=Path, help="A folder to keep cnnlab's runs in.")
+
+
+@main.command()
+@click.argument("preset")
+@click.option("--data", help="A local copy of the preset's data set.")
+@click.option("--epochs", type=int)
+@click.option("--limit", type=int)
+@click.option("--onednn", is_flag=True, help="Also run Keras with oneDNN switched on.")
+@keep_option
+def keras(preset, data, epochs, limit, onednn, keep):
+    """A reference experiment, beside the same in plain Keras."""
+    settings = {"data.path": data, "train.epochs": epochs, "data.limit": limit}
+    overrides = [f"{key}={value}" for key, value in settings.items() if value]
+    with tempfile.TemporaryDirectory() as name:
+        arrays, model = Path(name, "data.npz"), Path(name, "model.keras")
+        epochs = save_arrays(preset, overrides, arrays)
+        command = [sys.executable, PEERS / "plain_keras.py", preset, arrays, epochs, model]
+        results = [ours(f"cnnlab {preset}", (keep or Path(name)) / preset, preset, overrides)]
+        results.append(peer("plain Keras", command))
+        if onednn:
+            results.append(peer("plain Keras, oneDNN on", command, TF_ENABLE_ONEDNN_OPTS="1"))
+    show(results)
+
+
+@main.command()
+@click.argument("run")
+@click.argument("path")
+@click.option("--repeats", default=5)
+def predict(run, path, repeats):
+    """An image or a folder, beside a Keras script; the median of the repeats."""
+    commands = {
+        "cnnlab predict": [*CNNLAB, "predict", path, "--run", run],
+        "Keras script": [
+            sys.executable,
+            PEERS / "keras_predict.py",
+            Path(run, "model.keras"),
+            path,
+        ],
+    }
+    rounds = [[measure(*one) for one in commands.items()] for _ in range(repeats)]
+    by_speed = [sorted(column, key=lambda one: one.seconds) for column in zip(*rounds, strict=True)]
+    show([column[repeats // 2] for column in by_speed])
+
+
+@main.command()
+@click.argument("photos")
+@click.option("--peers-python", required=True, help="A Python with fastai and timm.")
+@keep_option
+def fastai(photos, peers_python, keep):
+    """Both fine-tuning presets from a cold cache, beside fastai. PHOTOS has train/ and test/."""
+    results = []
+    for preset, target in (("finetune", photos), ("finetune_deep", "finetune_deep")):
+        with tempfile.TemporaryDirectory() as name:
+            out, overrides = (keep or Path(name)) / preset, [f"data.source={photos}"]
+            results.append(ours(f"cnnlab {preset}", out, target, overrides, CNNLAB_CACHE=name))
+    command = [peers_python, PEERS / "fastai_finetune.py", photos]
+    show([*results, peer("fastai fine_tune(1)", command, **TORCH_MEMORY)])
+
+
+if __name__ == "__main__":
+    main()

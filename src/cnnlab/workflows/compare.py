@@ -1,0 +1,103 @@
+"""Sets runs side by side."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cnnlab.config.document import KeyPath, dotted
+from cnnlab.errors import DataError
+from cnnlab.inference.metrics import wilson_interval
+from cnnlab.inference.paired import mcnemar
+from cnnlab.progress import SILENT, Progress
+from cnnlab.runs.folder import ONNX, SPLIT_COLUMNS, SPLITS, Run, read_rows
+from cnnlab.workflows.evaluate import score_source
+
+Right = NDArray[np.bool_]
+_SIGNIFICANCE = 0.05
+
+
+def compare(
+    runs: Sequence[Run], data: str | None = None, progress: Progress = SILENT
+) -> dict[str, Any]:
+    """Test every run against the first."""
+    for run in runs:
+        run.require_finished()
+    if data is None:
+        tables = [run.predictions for run in runs]
+        right = [np.array([row["truth"] == row["label"] for row in table]) for table in tables]
+        identities = [_scored_images(run) for run in runs]
+        paired = [
+            _same_images(runs[0], identities[0], *other)
+            for other in zip(runs, identities, strict=True)
+        ]
+    else:
+        right, paired = _right_on(runs, data, progress), [True] * len(runs)
+    rows = [_row(run, one) for run, one in zip(runs, right, strict=True)]
+    for row, one, comparable in list(zip(rows, right, paired, strict=True))[1:]:
+        p_value = mcnemar(right[0], one) if comparable else None
+        # Bonferroni: among many comparisons, one would pass by luck.
+        real = None if p_value is None else p_value * (sum(paired) - 1) < _SIGNIFICANCE
+        row |= {"comparable": comparable, "p_value": p_value, "significant": real}
+    return {"runs": rows, "settings": _differing_settings(runs)}
+
+
+def _row(run: Run, right: Right) -> dict[str, Any]:
+    return {
+        "run": str(run.folder),
+        "count": len(right),
+        "accuracy": float(right.mean()),
+        "accuracy_interval": wilson_interval(int(right.sum()), len(right)),
+        "epochs": len(run.record.history),
+        "seconds": run.record.timings["epochs"],
+        "parameters": sum(layer["parameters"] for layer in run.record.layers),
+        "bytes": (run.folder / ONNX).stat().st_size,
+    }
+
+
+def _scored_images(run: Run) -> tuple[int, int]:
+    """Return hashes of the scored images' names and labels, and of their pixels."""
+    rows = [
+        row
+        for row in read_rows(run.folder / SPLITS, SPLIT_COLUMNS)
+        if row["split"] == run.record.split
+    ]
+    return hash(tuple((row["image"], row["label"]) for row in rows)), hash(
+        tuple(row["digest"] for row in rows)
+    )
+
+
+def _same_images(first: Run, mine: tuple[int, int], second: Run, theirs: tuple[int, int]) -> bool:
+    if first.record.image == second.record.image:
+        return mine == theirs
+    # At another input size the pixels cannot be compared.
+    return mine[0] == theirs[0] and first.record.source == second.record.source
+
+
+def _right_on(runs: Sequence[Run], data: str, progress: Progress) -> list[Right]:
+    """Keep only the images that none of the runs was trained on."""
+    results = []
+    for run in runs:
+        scored = score_source(run, data, progress)
+        right = scored.probabilities.argmax(axis=1) == scored.dataset.labels[scored.rows]
+        results.append(dict(zip(scored.rows.tolist(), right.tolist(), strict=True)))
+    shared = sorted(set.intersection(*map(set, results)))
+    if not shared:
+        raise DataError(f"Every image of {data} was trained on by one of the runs.")
+    return [np.array([result[row] for row in shared]) for result in results]
+
+
+def _differing_settings(runs: Sequence[Run]) -> dict[str, list[Any]]:
+    settings = [_flat(run.config.model_dump(mode="json", exclude={"name"})) for run in runs]
+    keys = dict.fromkeys(key for one in settings for key in one)
+    columns = {key: [one.get(key) for one in settings] for key in keys}
+    return {key: values for key, values in columns.items() if len(set(map(str, values))) > 1}
+
+
+def _flat(value: Any, path: KeyPath = ()) -> dict[str, Any]:
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        value = dict(enumerate(value))
+    if not isinstance(value, dict):
+        return {dotted(path): value}
+    return {k: v for key, inner in value.items() for k, v in _flat(inner, (*path, key)).items()}

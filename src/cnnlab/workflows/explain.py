@@ -1,0 +1,67 @@
+"""Shows where a model looks, and what each of its layers does."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cnnlab.config.messages import suggestion
+from cnnlab.data.images import open_viewed, seen_box
+from cnnlab.data.text import canonical, listed
+from cnnlab.errors import ConfigError, DataError
+from cnnlab.inference.classifier import Prediction
+from cnnlab.progress import SILENT, Progress
+from cnnlab.reporting.insides import Explanation, Inspection
+from cnnlab.runs.folder import Run
+from cnnlab.workflows.models import classifier_of, network_of
+
+MOST_PICTURES = 24
+_SHOWN_SIDE = 448
+
+
+def explain(
+    run: Run, pictures: Sequence[str], class_name: str | None = None, progress: Progress = SILENT
+) -> list[Explanation]:
+    classes = run.record.classes
+    if class_name is not None and (class_name := canonical(class_name)) not in classes:
+        hint = suggestion(class_name, classes) or f" Its classes are {listed(classes, 12)}."
+        raise ConfigError(f"{run.folder} has no class '{class_name}'.{hint}")
+    if len(pictures) > MOST_PICTURES:
+        raise ConfigError(f"explain draws up to {MOST_PICTURES} images, not {len(pictures):,}.")
+    classifier = classifier_of(run, progress)
+    predictions = [_readable(one) for one in classifier.predict(pictures, top_k=len(classes))]
+    network = network_of(run, SILENT)
+
+    from cnnlab.nn.tf_probe import class_map
+
+    explanations = []
+    for path, one in zip(pictures, predictions, strict=True):
+        assert one.pixels is not None
+        label, picture = class_name or one.top[0][0], open_viewed(path, _SHOWN_SIDE)
+        box, heat = (
+            seen_box(picture, classifier.spec),
+            class_map(network, one.pixels, classes.index(label)),
+        )
+        picture.thumbnail((_SHOWN_SIDE, _SHOWN_SIDE))
+        explanations.append(
+            Explanation(
+                Path(path).name, picture, box, one.pixels, heat, label, dict(one.top)[label]
+            )
+        )
+    return explanations
+
+
+def inspect(run: Run, picture: str, progress: Progress = SILENT) -> Inspection:
+    prediction = _readable(classifier_of(run, progress).predict(picture)[0])
+    assert prediction.pixels is not None
+    network = network_of(run, SILENT)
+
+    from cnnlab.nn.describe import describe
+    from cnnlab.nn.tf_probe import first_kernel, layer_outputs
+
+    outputs = layer_outputs(network, prediction.pixels)
+    return Inspection(prediction, describe(network), outputs, first_kernel(network))
+
+
+def _readable(prediction: Prediction) -> Prediction:
+    if prediction.error:
+        raise DataError(f"Cannot read {prediction.path}: {prediction.error}.")
+    return prediction

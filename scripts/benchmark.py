@@ -3,6 +3,7 @@
 python scripts/benchmark.py keras mnist_cnn --data FOLDER [--epochs 2] [--limit 10000]
 python scripts/benchmark.py predict runs/cifar10_improved image.png
 python scripts/benchmark.py fastai flowers --peers-python PYTHON_WITH_FASTAI
+python scripts/benchmark.py airbench --peers-python PYTHON_WITH_TORCH --set data.path=FOLDER
 """
 
 import json
@@ -154,6 +155,26 @@ def fastai(photos, peers_python, keep):
             results.append(ours(f"cnnlab {preset}", out, target, overrides, CNNLAB_CACHE=name))
     command = [peers_python, PEERS / "fastai_finetune.py", photos]
     show([*results, peer("fastai fine_tune(1)", command, **TORCH_MEMORY)])
+
+
+@main.command()
+@click.option("--peers-python", required=True, help="A Python with PyTorch.")
+@click.option("--set", "overrides", multiple=True, help="Change a setting of cifar10_fast.")
+@click.option("--peer-epochs", default=8.0)
+@click.option("--train-only", is_flag=True, help="No export; with JAX, no TensorFlow is needed.")
+def airbench(peers_python, overrides, peer_epochs, train_only):
+    """cifar10_fast, beside the airbench recipe in PyTorch."""
+    with tempfile.TemporaryDirectory() as name:
+        save_arrays("cifar10_fast", overrides, arrays := Path(name, "data.npz"))
+        if train_only:
+            script = PEERS.with_name("train_only.py")
+            first = peer(
+                "cnnlab, training only", [sys.executable, script, "cifar10_fast", *overrides]
+            )
+        else:
+            first = ours("cnnlab cifar10_fast", Path(name, "run"), "cifar10_fast", overrides)
+        command = [peers_python, PEERS / "airbench.py", arrays, peer_epochs]
+        show([first, peer("airbench in PyTorch", command, **TORCH_MEMORY)])
 
 
 if __name__ == "__main__":

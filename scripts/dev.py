@@ -16,7 +16,7 @@ ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 TASKS = {
     "quickstart": ["cnnlab train quickstart"],
-    "test": ["pytest"],
+    "test": ["pytest --numprocesses 2 --dist worksteal"],
     "lint": ["ruff check", "ruff format --check", "mypy", "lint-imports"],
 }
 

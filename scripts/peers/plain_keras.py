@@ -36,10 +36,11 @@ def cifar10_basic():
 
 
 def cifar10_sgd():
-    stack = []
+    as_in_torch = keras.initializers.VarianceScaling(1 / 3, distribution="uniform")
+    stack, options = [], {"activation": "relu", "kernel_initializer": as_in_torch}
     for filters in (64, 64, 128):
-        stack += [k.Conv2D(filters, 3, activation="relu"), k.MaxPooling2D()]
-    return [*stack, k.Flatten(), k.Dense(256, activation="relu")]
+        stack += [k.Conv2D(filters, 3, **options), k.MaxPooling2D()]
+    return [*stack, k.Flatten(), k.Dense(256, **options)]
 
 
 def cifar10_improved():

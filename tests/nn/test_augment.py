@@ -20,13 +20,14 @@ def test_without_settings_nothing_changes():
     assert (preview(Augment(), IMAGES, 0) == IMAGES).all()
 
 
-def test_the_composed_warp_is_scipys_resampling_about_the_centre():
-    batch, warped = drawn(rotation=20, shear=5, zoom=0.2)
-    for image, (a, b, x, c, d, y, *_), got in zip(IMAGES, batch["warp"], warped, strict=True):
+@pytest.mark.parametrize(
+    ("fill", "mode"), [("nearest",) * 2, ("reflect",) * 2, ("constant", "grid-constant")]
+)
+def test_the_composed_warp_is_scipys_resampling_about_the_centre(fill, mode):
+    batch, warped = drawn(rotation=20, shear=5, zoom=0.2, fill=fill)
+    for image, (a, b, x, c, d, y), got in zip(IMAGES, batch["warp"], warped, strict=True):
         plane = image[..., 0].astype(float)
-        expected = ndimage.affine_transform(
-            plane, [[d, c], [b, a]], (y, x), order=1, mode="nearest"
-        )
+        expected = ndimage.affine_transform(plane, [[d, c], [b, a]], (y, x), order=1, mode=mode)
         assert np.abs(got[..., 0] - expected).max() < 0.1
         assert (a * 11.5 + b * 13.5 + x, c * 11.5 + d * 13.5 + y) == pytest.approx((11.5, 13.5))
         assert abs(np.degrees(np.arctan2(c, a))) <= 20 and 0.8 <= np.hypot(a, c) <= 1.2

@@ -42,7 +42,7 @@ def assert_close(ours, theirs, tolerance):
 )
 def test_outputs_gradients_and_moving_statistics_match_stock_keras(blocks):
     model = preset("cifar10_sgd", f"model.blocks={blocks}").model
-    fast = build_network(model, replace(PLAN, fast=True, winograd=True))
+    fast = build_network(model, replace(PLAN, fast=True, tf_layers=True, winograd=True))
     stock = restore_network(model, PLAN, weights.read(weights.model_variables(fast)))
     assert any(isinstance(layer, FusedBatchNorm) for layer in fast.layers)
     assert all(type(layer).__module__.startswith("keras") for layer in stock.layers)

@@ -100,6 +100,8 @@ def _echo_result(run: "Run") -> None:
     from cnnlab.reporting.console import command
     from cnnlab.reporting.scores import headline
 
+    if not run.is_finished:
+        return  # This was a worker; the chief has the results.
     fashion = run.record.source.startswith("fashion_")
     picture = SAMPLE / "ankle_boot.png" if fashion else "IMAGE"
     click.echo(f"\n{headline(run.metrics)}\n\nSaved in {run.folder}; see its report.html. Next:")

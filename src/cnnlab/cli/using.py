@@ -75,4 +75,35 @@ def predict(
         sys.exit(1)
 
 
-COMMANDS = (evaluate, predict)
+@click.command()
+@click.argument("run", required=False)
+@click.option(
+    "--format", "kind", type=click.Choice(["onnx", "litert", "savedmodel", "keras"]), required=True
+)
+@click.option("--int8", is_flag=True, help="Quantise to 8 bits (onnx and litert).")
+@click.option("--out", type=shared.PATH, help="Where to write; by default named after the run.")
+@shared.force_option
+def export(run: str | None, kind: str, int8: bool, out: Path | None, force: bool) -> None:
+    """Write the model for another runtime, checked on the run's test images.
+
+    \b
+      cnnlab export --format litert --int8
+      cnnlab export runs/flowers --format savedmodel --out serving/1
+    """
+    from cnnlab.reporting.scores import change_text
+    from cnnlab.workflows.export import default_path, export
+    from cnnlab.workflows.models import choose_run
+
+    progress = shared.console()
+    chosen = choose_run(run, progress)
+    shared.require_writable(force, out := out or default_path(chosen, kind, int8))
+    done = export(chosen, kind, int8, out, progress)
+    click.echo(
+        f"Wrote {done.path}: {done.size / 1e6:.2f} MB, {1000 * done.latency:.2f} ms an image."
+    )
+    click.echo(f"It agrees with the run's model on {done.agreement:.2%} of {done.images:,} images.")
+    if int8:
+        click.echo(change_text(done.accuracy_change, done.recall_changes))
+
+
+COMMANDS = (evaluate, predict, export)

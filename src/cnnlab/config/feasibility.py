@@ -4,23 +4,23 @@ from itertools import pairwise
 
 import psutil
 
-from cnnlab.config.models import BlockModel
+from cnnlab.config.models import BlockModel, PretrainedModel
 from cnnlab.config.schema import Config
 from cnnlab.errors import ConfigError
 
 # The weights, their gradient and the checkpoint's copies, in float32.
 _BYTES_PER_PARAMETER = 4 * 5
-_PRETRAINED_VALUES_PER_PIXEL = 10
+_LEAST_VALUES_PER_PIXEL = 10
 
 
 def check_feasible(config: Config, classes: int, batch_size: int) -> None:
     """The config's input size must be settled. Sizes are lower bounds, so no refusal is false."""
     assert config.data.size is not None
     height, width = config.data.size
-    parameters, values = 0, _PRETRAINED_VALUES_PER_PIXEL * height * width
+    parameters, values = 0, _LEAST_VALUES_PER_PIXEL * height * width
     if isinstance(config.model, BlockModel):
         parameters, values = _footprint(config.model, height, width, classes)
-    elif config.data.color == "gray":
+    elif isinstance(config.model, PretrainedModel) and config.data.color == "gray":
         raise ConfigError("A pretrained model takes colour. Leave data.color as auto.")
     memory = psutil.virtual_memory().total
     if parameters * _BYTES_PER_PARAMETER > memory:

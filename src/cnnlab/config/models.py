@@ -98,4 +98,14 @@ class PretrainedModel(Section):
     """Epochs for the output layer alone, before any stage is unfrozen."""
 
 
-Model = Annotated[BlockModel | PretrainedModel, Field(discriminator="name"), tagged("blocks")]
+class CustomModel(Section):
+    name: Literal["custom"]
+    """Your own Keras network."""
+    builder: str = Field(pattern=r"^[\w.]+:\w+$")
+    """`module:function`. The function takes the images, scaled to 0..1, and the number of classes,
+    and returns logits. The module is installed, or lies in the working folder."""
+
+
+Model = Annotated[
+    BlockModel | PretrainedModel | CustomModel, Field(discriminator="name"), tagged("blocks")
+]

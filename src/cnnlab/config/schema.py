@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from cnnlab.config.models import Model
+from cnnlab.config.models import Model, PretrainedModel
 from cnnlab.config.names import builtin_name
 from cnnlab.config.section import Count, Keyword, NonNegative, Section, Share
 from cnnlab.config.sweeps import Sweep
@@ -115,6 +115,20 @@ class Runtime(Section):
     """Arithmetic in training. `auto` is 16-bit on a GPU and on a CPU with native bfloat16."""
     threads: int | None = Field(default=None, ge=1, le=1024)
     """CPU threads for training. Otherwise all that this process may use."""
+    backend: Annotated[Literal["tensorflow", "jax"], Keyword] = "tensorflow"
+    """Keras's backend for training. `jax` needs the `jax` extra."""
+    strategy: Annotated[Literal["none", "mirrored", "multi_worker"], Keyword] = "none"
+    """Split each batch over this machine's devices, or over the workers in `TF_CONFIG`."""
+    devices: int | None = Field(default=None, ge=1, le=64)
+    """How many GPUs `mirrored` uses; otherwise all. Without a GPU, how many logical CPUs."""
+
+    @model_validator(mode="after")
+    def _settings_have_effect(self) -> Self:
+        if self.backend == "jax" and (self.strategy != "none" or self.threads):
+            raise ValueError("strategy and threads are only for the tensorflow backend")
+        if self.devices and self.strategy != "mirrored":
+            raise ValueError("devices has no effect unless strategy is mirrored")
+        return self
 
 
 class Config(Section):
@@ -136,9 +150,13 @@ class Config(Section):
     """What `cnnlab sweep` searches. Other commands pass over it."""
 
     @model_validator(mode="after")
-    def _optimizer_suits_model(self) -> Self:
-        if self.train.optimizer.name == "muon" and self.model.name != "blocks":
+    def _sections_suit_the_model(self) -> Self:
+        if self.train.optimizer.name == "muon" and isinstance(self.model, PretrainedModel):
             raise ValueError("muon rescales kernels, which ruins pretrained ones. Use adamw")
+        if self.model.name == "custom" and self.runtime.backend == "jax":
+            raise ValueError("a custom model's export is checked first, which needs tensorflow")
+        if self.model.name == "custom" and self.runtime.precision not in ("auto", "float32"):
+            raise ValueError("runtime.precision has no effect on a custom model's layers")
         return self
 
     def changed(self, section: str, **values: Any) -> Self:

@@ -1,5 +1,6 @@
-"""Everything that needs Keras. Importing this package loads TensorFlow, which takes seconds."""
+"""Everything that needs Keras. Importing this package loads its backend, which takes seconds."""
 
-from cnnlab.nn import tf_startup
+from cnnlab import backend
+from cnnlab.nn import startup
 
-tf_startup.load()
+startup.load(backend.chosen)

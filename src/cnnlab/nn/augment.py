@@ -7,6 +7,7 @@ from keras import ops
 from numpy.typing import NDArray
 
 from cnnlab.config.schema import Augment
+from cnnlab.nn.resample import warped
 
 Batch = dict[str, Any]
 Floats = NDArray[np.floating[Any]]
@@ -55,8 +56,7 @@ def apply(augment: Augment, batch: Batch) -> Any:
     """Return float images in 0..255. A batch without draws is only converted."""
     images = ops.cast(batch["image"], "float32")
     if "warp" in batch:
-        interpolation = "bilinear" if _resamples(augment) else "nearest"
-        images = ops.image.affine_transform(images, batch["warp"], interpolation, augment.fill)
+        images = warped(images, batch["warp"], _resamples(augment), augment.fill)
     if "tone" in batch:
         tone = batch["tone"][:, None, None, :]
         mean = ops.mean(images, axis=(1, 2, 3), keepdims=True)
@@ -87,8 +87,7 @@ def _draw_warps(
     centre = (np.array([width, height]) - 1) / 2
     # A shift alone moves by whole pixels, which keeps the picture sharp.
     offset = centre - matrix @ centre + (shift if _resamples(augment) else shift.round())
-    rows = np.concatenate([matrix, offset[:, :, None]], axis=2).reshape(count, 6)
-    return np.pad(rows, ((0, 0), (0, 2)))
+    return np.concatenate([matrix, offset[:, :, None]], axis=2).reshape(count, 6)
 
 
 def _draw_boxes(sides: Floats, height: int, width: int, rng: np.random.Generator) -> Floats:

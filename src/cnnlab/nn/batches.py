@@ -55,9 +55,12 @@ class TrainingBatches(keras.utils.PyDataset):  # type: ignore[misc]
         return len(self.epochs) * self.steps
 
     def __getitem__(self, index: int) -> tuple[Any, ...]:
+        return self.shard(index, 0, 1)
+
+    def shard(self, index: int, replica: int, replicas: int) -> tuple[Any, ...]:
         epoch, step = self.epochs[index // self.steps], index % self.steps
-        rows = self.rows_by_step(epoch)[step]
-        rng = np.random.default_rng([self.seed, _AUGMENTATION, epoch, step])
+        rows = self.rows_by_step(epoch)[step][replica::replicas]
+        rng = np.random.default_rng([self.seed, _AUGMENTATION, epoch, step, replica])
         batch = self._inputs(rows, epoch, rng)
         targets = mixed_targets(self.examples.one_hot(rows), batch)
         weights = self.examples.class_weights
@@ -88,5 +91,8 @@ class ValidationBatches(keras.utils.PyDataset):  # type: ignore[misc]
         return len(self.batches)
 
     def __getitem__(self, index: int) -> tuple[Batch, Floats]:
-        rows = self.batches[index]
+        return self.shard(index, 0, 1)
+
+    def shard(self, index: int, replica: int, replicas: int) -> tuple[Batch, Floats]:
+        rows = self.batches[index][replica::replicas]
         return {"image": self.examples.views[0][rows]}, self.examples.one_hot(rows)

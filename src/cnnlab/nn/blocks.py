@@ -10,7 +10,6 @@ from cnnlab.config.models import Block, BlockModel, Head
 from cnnlab.nn import winograd
 from cnnlab.nn.blueprint import Blueprint
 from cnnlab.nn.first_weights import STEM, start_as_identity
-from cnnlab.nn.tf_layers import FusedBatchNorm
 
 _POOLS = {"max": layers.MaxPooling2D, "average": layers.AveragePooling2D}
 _TO_VECTOR = {
@@ -103,8 +102,8 @@ class _Builder:
         return layers.Dense(units, kernel_regularizer=penalty, name=name, dtype=dtype, **start)(x)
 
     def _batch_norm(self, x: Any, name: str) -> Any:
-        fused = self.plan.fast and len(x.shape) == 4
-        layer = FusedBatchNorm if fused else layers.BatchNormalization
+        stock = layers.BatchNormalization
+        layer = self.plan.fastest(stock) if len(x.shape) == 4 else stock
         return layer(momentum=self.plan.batch_norm_momentum, **self.plan.named(name))(x)
 
     def _pool(self, x: Any, block: Block, name: str) -> Any:

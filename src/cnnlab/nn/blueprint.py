@@ -7,8 +7,6 @@ from typing import Any
 import keras
 import numpy as np
 
-from cnnlab.nn.tf_layers import CheapDropout
-
 
 @dataclass(frozen=True)
 class Blueprint:
@@ -20,9 +18,12 @@ class Blueprint:
     pixel_deviation: tuple[float, ...] = (255.0,)
     seed: int = 0
     fast: bool = False
+    """Skip work that changes no result."""
+    tf_layers: bool = False
     winograd: bool = False
     policy: str = "float32"
     batch_norm_momentum: float = 0.9
+    architecture: str | None = None
 
     def seed_for(self, name: str) -> int:
         """Each layer has its own stream, so nothing depends on Keras's global seed."""
@@ -43,5 +44,13 @@ class Blueprint:
     def dropout(self, x: Any, rate: float, name: str) -> Any:
         if not rate:
             return x
-        layer = CheapDropout if self.fast else keras.layers.Dropout
-        return layer(rate, seed=self.seed_for(name), **self.named(name))(x)
+        return self.fastest(keras.layers.Dropout)(
+            rate, seed=self.seed_for(name), **self.named(name)
+        )(x)
+
+    def fastest(self, stock: type[Any]) -> Any:
+        if not self.tf_layers:
+            return stock
+        from cnnlab.nn.tf_layers import STAND_INS
+
+        return STAND_INS[stock]

@@ -25,14 +25,17 @@ def tensorboard(folder: Path) -> keras.callbacks.Callback:
     return keras.callbacks.TensorBoard(str(folder), write_graph=False)
 
 
-class ReseedDropout(keras.callbacks.Callback):  # type: ignore[misc]
-    """A dropout stream is a key and a count of steps; each epoch starts one of its own."""
+class Reseed(keras.callbacks.Callback):  # type: ignore[misc]
+    """A layer's random stream is a key and a count of steps; each epoch starts one of its own."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__()
+        self.seed = seed
 
     def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
-        for layer in self.model.network.layers:
-            if isinstance(layer, keras.layers.Dropout):
-                key = zlib.crc32(f"{layer.seed}/{epoch}".encode()) >> 1
-                layer.seed_generator.state.assign([key, 0])
+        states = [v for v in self.model.network.variables if v.name == "seed_generator_state"]
+        for number, state in enumerate(states):
+            state.assign([zlib.crc32(f"{self.seed}/{number}/{epoch}".encode()) >> 1, 0])
 
 
 class StopOnNonFinite(keras.callbacks.Callback):  # type: ignore[misc]

@@ -7,10 +7,10 @@ import keras
 import numpy as np
 
 from cnnlab.config.models import PretrainedModel
-from cnnlab.config.schema import Augment, Config
+from cnnlab.config.schema import Augment
 from cnnlab.nn import features
 from cnnlab.nn.batches import Examples
-from cnnlab.nn.fit import fit
+from cnnlab.nn.fit import Trainable, fit
 from cnnlab.nn.pretrained import FEATURE_NORM, Pretrained
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.checkpoint import Checkpoint
@@ -19,16 +19,16 @@ _STATISTICS_SAMPLE = 10_000
 
 
 def trainable_part(
-    pretrained: Pretrained,
-    examples: Examples,
-    config: Config,
-    data_key: object,
-    fresh: bool,
-    progress: Progress,
-) -> tuple[keras.Model, Examples]:
-    """Return what `fit` should train, and its input. If `fresh`, also start the head off."""
+    pretrained: Pretrained, whole: Trainable, data_key: object, fresh: bool, progress: Progress
+) -> Trainable:
+    """Cut off what can be computed once. If `fresh`, also start the head off."""
+    config, examples, network, start = (
+        whole.config,
+        whole.examples,
+        whole.network,
+        whole.network.input,
+    )
     assert isinstance(config.model, PretrainedModel)
-    network, start = pretrained.network, pretrained.network.input
     key = (data_key, _backbone_digest(pretrained), config.model.unfreeze, config.augment)
     # A mirror image is one more view; any other augmentation makes every view new.
     if config.augment == Augment(flip=config.augment.flip):
@@ -41,12 +41,20 @@ def trainable_part(
         vectors = examples
         if start is not pretrained.features:
             middle = keras.Model(start, pretrained.features)
-            vectors = features.through(middle, examples, (key, "vectors"), progress)
+            first_view = replace(
+                examples, views=examples.views[:1], validation=examples.validation[:0]
+            )
+            vectors = features.through(middle, first_view, (key, "vectors"), progress)
         _standardise(network.get_layer(FEATURE_NORM), vectors)
         if config.model.unfreeze:
+            # An untrained head would send noise back into the stages that are unfrozen next.
+            alone = config.changed("train", epochs=config.model.head_epochs, early_stopping=None)
             head = keras.Model(pretrained.features, network.output)
-            _train_head(head, vectors, config, config.model.head_epochs)
-    return keras.Model(start, network.output, name="network"), examples
+            part = Trainable(alone, replace(whole.device, strategy=None), head, vectors)
+            fit(part, Checkpoint(), lambda _: None, SILENT)
+    return replace(
+        whole, network=keras.Model(start, network.output, name="network"), examples=examples
+    )
 
 
 def _backbone_digest(pretrained: Pretrained) -> str:
@@ -63,10 +71,3 @@ def _standardise(norm: keras.Layer, vectors: Examples) -> None:
     variance = sample.var(axis=0)
     # A feature that is nearly constant in a few images must not be blown up.
     norm.set_weights([sample.mean(axis=0), variance + 0.01 * np.median(variance)])
-
-
-def _train_head(head: keras.Model, vectors: Examples, config: Config, epochs: int) -> None:
-    """An untrained head would send noise back into the stages that are unfrozen next."""
-    alone = config.changed("train", epochs=epochs, early_stopping=None, plateau=None)
-    unvalidated = replace(vectors, validation=vectors.validation[:0])
-    fit(head, unvalidated, alone, Checkpoint(), lambda _: None, SILENT)

@@ -1,67 +1,64 @@
 """Training, through Keras's `fit`."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import keras
 
-from cnnlab.config.schema import Augment, Config
-from cnnlab.nn import augment, callbacks, weights
+from cnnlab.config.schema import Config
+from cnnlab.nn import callbacks, weights
 from cnnlab.nn.batches import Examples, TrainingBatches, ValidationBatches
-from cnnlab.nn.metrics import training_metrics
-from cnnlab.nn.optimizers import Rate, build_optimizer
+from cnnlab.nn.device import Device
+from cnnlab.nn.optimizers import Rate
+from cnnlab.nn.trainee import Trainee
 from cnnlab.progress import Progress
 from cnnlab.runs.checkpoint import Checkpoint
 from cnnlab.runs.history import plateau_factor, should_stop
 
 
-class Trainee(keras.Model):  # type: ignore[misc]
-    """The network behind the augmentation, which thus runs on the training device."""
+@dataclass(frozen=True)
+class Trainable:
+    """The part of a network that `fit` runs, and that part's input."""
 
-    def __init__(self, network: keras.Model, settings: Augment) -> None:
-        super().__init__(name="trainee", dtype="float32")
-        self.network, self.settings = network, settings
-        self.built = True
-
-    def call(self, batch: augment.Batch, training: bool = False) -> Any:
-        return self.network(augment.apply(self.settings, batch), training=training)
+    config: Config
+    device: Device
+    network: keras.Model
+    examples: Examples
 
 
 def fit(
-    network: keras.Model,
-    examples: Examples,
-    config: Config,
+    part: Trainable,
     state: Checkpoint,
     save: Callable[[Checkpoint], None],
     progress: Progress,
     more_callbacks: Sequence[keras.callbacks.Callback] = (),
 ) -> Checkpoint:
     """Train from `state` to the end, calling `save` after each epoch."""
-    train = config.train
+    config, train = part.config, part.config.train
     epochs = range(len(state.history), train.epochs)
     if not epochs or should_stop(state.recent_history, train):
         return state
-    batches = TrainingBatches(examples, config.augment, train.batch_size, config.seed, epochs)
+    batches = TrainingBatches(part.examples, config.augment, train.batch_size, config.seed, epochs)
     factor = plateau_factor(state.recent_history, train.plateau)
     rate = Rate(train, train.epochs * batches.steps, factor)
-    trainee = compiled(network, config, rate, examples.classes)
+    trainee = _trainee(part, rate, batches)
     if state.history:
-        weights.write(weights.model_variables(network), state.last)
+        weights.write(weights.model_variables(trainee.network), state.last)
         weights.write(weights.optimizer_variables(trainee.optimizer), state.optimizer)
-    validation = ValidationBatches(examples, train.batch_size) if len(examples.validation) else None
     recorder = callbacks.Recorder(state, rate, save)
     # One bar over all remaining steps, so that its time left is the run's.
-    with progress.task("Training", len(batches)) as advance:
+    with part.device.deterministic(), progress.task("Training", len(batches)) as advance:
         trainee.fit(
-            batches,
-            validation_data=validation,
+            _placed(batches, part.device),
+            **_validation(part),
             initial_epoch=epochs.start,
             epochs=epochs.stop,
             steps_per_epoch=batches.steps,
             shuffle=False,
             verbose=0,
             callbacks=[
-                callbacks.ReseedDropout(),
+                callbacks.Reseed(config.seed),
                 callbacks.StopOnNonFinite(train),
                 recorder,
                 callbacks.ReduceOnPlateau(recorder),
@@ -73,18 +70,30 @@ def fit(
     return recorder.state
 
 
-def compiled(network: keras.Model, config: Config, rate: Rate, classes: int) -> Trainee:
-    optimizer = build_optimizer(config, rate, network.trainable_weights)
-    if any(layer.compute_dtype == "float16" for layer in network.layers):
-        optimizer = keras.optimizers.LossScaleOptimizer(optimizer, name="loss_scale")
-    trainee = Trainee(network, config.augment)
-    trainee.compile(
-        optimizer=optimizer,
-        loss=keras.losses.CategoricalCrossentropy(
-            from_logits=True, label_smoothing=config.train.label_smoothing
-        ),
-        metrics=training_metrics(classes, config.train.monitor == "val_balanced_accuracy"),
-        jit_compile=False,
-    )
-    optimizer.build(trainee.trainable_variables)
+def _trainee(part: Trainable, rate: Rate, batches: TrainingBatches) -> Trainee:
+    if part.device.strategy is None:
+        return Trainee(part.network, part.config, rate, part.device.uses_xla)
+    from cnnlab.nn.tf_distribute import DistributedTrainee
+
+    # Only this copy is distributed, so all else that a run does needs no other worker.
+    with part.device.strategy.scope():
+        network = keras.models.clone_model(part.network, recursive=True)
+        trainee = DistributedTrainee(network, part.config, rate, xla=False)
+        trainee.build_for(batches[0])
+    network.set_weights(part.network.get_weights())
     return trainee
+
+
+def _validation(part: Trainable) -> dict[str, Any]:
+    if not len(part.examples.validation):
+        return {}
+    batches = ValidationBatches(part.examples, part.config.train.batch_size)
+    return {"validation_data": _placed(batches, part.device), "validation_steps": len(batches)}
+
+
+def _placed(batches: TrainingBatches | ValidationBatches, device: Device) -> Any:
+    if device.strategy is None:
+        return batches
+    from cnnlab.nn.tf_distribute import sharded
+
+    return sharded(device.strategy, batches.shard, len(batches))

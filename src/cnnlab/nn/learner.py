@@ -1,6 +1,5 @@
 """A network and its data, from first weights to best weights."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import keras
@@ -11,18 +10,18 @@ from cnnlab.config.models import BlockModel, PretrainedModel
 from cnnlab.config.schema import Config
 from cnnlab.data.dataset import Dataset
 from cnnlab.data.listing import TRAIN, VALIDATION
-from cnnlab.data.pretrained import Tensors
+from cnnlab.errors import ConfigError
 from cnnlab.nn import features, weights
 from cnnlab.nn.batches import Examples, steps_per_epoch
 from cnnlab.nn.blueprint import Blueprint
+from cnnlab.nn.device import Device, library_versions
 from cnnlab.nn.finetune import trainable_part
 from cnnlab.nn.first_weights import whiten
-from cnnlab.nn.fit import fit
+from cnnlab.nn.fit import Trainable
 from cnnlab.nn.networks import build_network, with_views
 from cnnlab.nn.pretrained import Pretrained, build_pretrained
-from cnnlab.nn.tf_device import Device, library_versions
 from cnnlab.progress import Progress
-from cnnlab.runs.checkpoint import Arrays, Checkpoint
+from cnnlab.runs.checkpoint import Arrays
 
 
 @dataclass(frozen=True)
@@ -33,62 +32,53 @@ class Learner:
     network: keras.Model
     pretrained: Pretrained | None
 
-    def starting_weights(self, tensors: Tensors) -> Arrays:
-        return self.pretrained.arrays_from(tensors) if self.pretrained else {}
-
-    def prepare(self, start: Arrays, fresh: bool, progress: Progress) -> "Trainable":
-        examples = _examples(self.dataset, self.config)
-        if self.pretrained is None:
-            if isinstance(self.config.model, BlockModel) and self.config.model.whiten:
-                whiten(self.network, examples)
-            return Trainable(self.config, self.network, examples)
+    def prepare(self, start: Arrays, fresh: bool, progress: Progress) -> Trainable:
+        """`start` holds the first weights that the config alone does not give."""
+        whole = Trainable(
+            self.config, self.device, self.network, _examples(self.dataset, self.config)
+        )
         variables = weights.model_variables(self.network)
-        weights.write(variables, weights.read(variables) | start)
+        weights.write({name: v for name, v in variables.items() if name in start}, start)
+        if isinstance(self.config.model, BlockModel) and self.config.model.whiten:
+            whiten(self.network, whole.examples)
+        if self.pretrained is None:
+            return whole
         key = (self.dataset.fingerprint(), self.dataset.spec, self.device, library_versions())
-        part = trainable_part(self.pretrained, examples, self.config, key, fresh, progress)
-        return Trainable(self.config, *part)
-
-
-@dataclass(frozen=True)
-class Trainable:
-    """The part of the network that `fit` runs, and that part's input."""
-
-    config: Config
-    network: keras.Model
-    examples: Examples
-
-    def fit(
-        self,
-        state: Checkpoint,
-        save: Callable[[Checkpoint], None],
-        progress: Progress,
-        callbacks: Sequence[keras.callbacks.Callback] = (),
-    ) -> Checkpoint:
-        return fit(self.network, self.examples, self.config, state, save, progress, callbacks)
-
-    def validation_logits(self, arrays: Arrays) -> NDArray[np.float32]:
-        weights.write(weights.model_variables(self.network), arrays)
-        network = with_views(self.config.model, self.network)
-        batches = features.outputs(network, self.examples.views[0], self.examples.validation)
-        return np.concatenate(list(batches))
+        return trainable_part(self.pretrained, whole, key, fresh, progress)
 
 
 def build_learner(config: Config, dataset: Dataset, plan: Blueprint, device: Device) -> Learner:
+    _require_shardable(config, dataset, device.replicas)
     steps = steps_per_epoch(len(dataset.rows[TRAIN]), config.train.batch_size)
-    # BatchNorm's statistics must catch up within an epoch, however short, to be validated.
-    momentum = min(max(1 - 4 / steps, 0.3), plan.batch_norm_momentum)
     plan = replace(
         plan,
         seed=config.seed,
         fast=True,
-        winograd=(device.name, device.precision) == ("CPU", "float32"),
+        tf_layers=not device.uses_xla,
+        winograd=not device.uses_xla and device.precision == "float32",
         policy=device.policy,
-        batch_norm_momentum=momentum,
+        # BatchNorm's statistics must catch up within an epoch, however short, to be validated.
+        batch_norm_momentum=min(max(1 - 4 / steps, 0.3), plan.batch_norm_momentum),
     )
     if isinstance(config.model, PretrainedModel):
         pretrained = build_pretrained(config.model, plan)
         return Learner(config, dataset, device, pretrained.network, pretrained)
     return Learner(config, dataset, device, build_network(config.model, plan), None)
+
+
+def validation_logits(part: Trainable, arrays: Arrays) -> NDArray[np.float32]:
+    weights.write(weights.model_variables(part.network), arrays)
+    network, examples = with_views(part.config.model, part.network), part.examples
+    return np.concatenate(list(features.outputs(network, examples.views[0], examples.validation)))
+
+
+def _require_shardable(config: Config, dataset: Dataset, replicas: int) -> None:
+    counts = [len(dataset.rows[split]) for split in (TRAIN, VALIDATION) if len(dataset.rows[split])]
+    if min(count // steps_per_epoch(count, config.train.batch_size) for count in counts) < replicas:
+        raise ConfigError(
+            f"Each of the {replicas} replicas needs an image of every batch. Raise "
+            "train.batch_size or data.validation."
+        )
 
 
 def _examples(dataset: Dataset, config: Config) -> Examples:

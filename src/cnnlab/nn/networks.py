@@ -3,10 +3,11 @@
 import keras
 from keras import layers
 
-from cnnlab.config.models import BlockModel, Model
+from cnnlab.config.models import BlockModel, CustomModel, Model
 from cnnlab.nn import weights
 from cnnlab.nn.blocks import build_blocks
 from cnnlab.nn.blueprint import Blueprint
+from cnnlab.nn.custom import build_custom
 from cnnlab.nn.pretrained import build_pretrained
 from cnnlab.runs.checkpoint import Arrays
 
@@ -15,6 +16,8 @@ def build_network(model: Model, plan: Blueprint) -> keras.Model:
     """Return a network from images in 0..255 to logits."""
     if isinstance(model, BlockModel):
         return build_blocks(model, plan)
+    if isinstance(model, CustomModel):
+        return build_custom(str(plan.architecture))
     return build_pretrained(model, plan).network
 
 

@@ -6,9 +6,9 @@ from typing import Any
 from keras import ops
 
 from cnnlab.nn.batches import TrainingBatches
-from cnnlab.nn.fit import compiled
-from cnnlab.nn.learner import Trainable
+from cnnlab.nn.fit import Trainable
 from cnnlab.nn.optimizers import Rate
+from cnnlab.nn.trainee import Trainee
 from cnnlab.progress import Progress
 
 _LOWEST, _HIGHEST, _STEPS = 1e-6, 10.0, 140
@@ -26,7 +26,7 @@ def range_test(part: Trainable, progress: Progress) -> tuple[list[float], list[f
     batches = TrainingBatches(
         part.examples, config.augment, config.train.batch_size, config.seed, range(_STEPS)
     )
-    trainee = compiled(part.network, config, rate, part.examples.classes)
+    trainee = Trainee(part.network, config, rate, part.device.uses_xla)
     losses: list[float] = []
     average = 0.0
     with progress.task("Trying rates", _STEPS) as advance:

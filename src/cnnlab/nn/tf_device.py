@@ -1,56 +1,77 @@
-"""Chooses the device, the precision and the threads."""
+"""TensorFlow's threads, devices and distribution strategies."""
 
 import os
-from contextlib import suppress
-from dataclasses import dataclass
-from importlib import import_module
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
 
-import keras
 import tensorflow as tf
+from tensorflow.python.framework import config as switches
 
 from cnnlab.config.schema import Runtime
+from cnnlab.errors import ConfigError
 
-# Failures of the machine rather than of the code.
+WORKER_TIMEOUT_SECONDS = 120
 OUT_OF_MEMORY = (MemoryError, tf.errors.ResourceExhaustedError)
+LOST_WORKER = (
+    tf.errors.UnavailableError,
+    tf.errors.DeadlineExceededError,
+    tf.errors.AbortedError,
+    tf.errors.CancelledError,
+)
 
 
-@dataclass(frozen=True)
-class Device:
-    name: str
-    precision: str
-    threads: int
-
-    @property
-    def policy(self) -> str:
-        return "float32" if self.precision == "float32" else f"mixed_{self.precision}"
-
-
-def prepare_device(runtime: Runtime) -> Device:
+def configure(runtime: Runtime, threads: int) -> tuple[int, Any]:
+    """Return the threads in effect, and the strategy if one is asked for."""
     # TensorFlow fixes its thread pools at its first operation; a later run shares them.
     with suppress(RuntimeError):
-        tf.config.threading.set_intra_op_parallelism_threads(runtime.threads or _usable_cores())
-        tf.config.threading.set_inter_op_parallelism_threads(1)
-    threads = tf.config.threading.get_intra_op_parallelism_threads() or _usable_cores()
-    if gpus := tf.config.list_physical_devices("GPU"):
-        details = tf.config.experimental.get_device_details(gpus[0])
-        name = f"GPU ({details.get('device_name', 'unnamed')})"
-        fastest = "bfloat16" if details.get("compute_capability", (0, 0))[0] >= 8 else "float16"
-    else:
-        tf.config.experimental.enable_op_determinism()
-        name, fastest = "CPU", "bfloat16" if _has_native_bfloat16() else "float32"
-    return Device(name, fastest if runtime.precision == "auto" else runtime.precision, threads)
+        tf.config.threading.set_intra_op_parallelism_threads(threads)
+        if runtime.strategy == "none" and first_gpu() is None:
+            tf.config.threading.set_inter_op_parallelism_threads(1)
+    threads = tf.config.threading.get_intra_op_parallelism_threads() or threads
+    if runtime.strategy == "none":
+        return threads, None
+    try:
+        return threads, _mirrored(runtime) if runtime.strategy == "mirrored" else _multi_worker()
+    except (RuntimeError, ValueError, KeyError, tf.errors.OpError) as error:
+        raise ConfigError(
+            f"Cannot start the {runtime.strategy} strategy: {str(error).splitlines()[0]} Check "
+            "TF_CONFIG, and start from a process that has not used TensorFlow yet."
+        ) from None
 
 
-def library_versions() -> dict[str, str]:
-    return {"tensorflow": tf.__version__, "keras": keras.__version__}
+def first_gpu() -> tuple[str, int] | None:
+    """Return its name and major compute capability."""
+    for gpu in tf.config.list_physical_devices("GPU"):
+        details = tf.config.experimental.get_device_details(gpu)
+        return details.get("device_name", "unnamed"), details.get("compute_capability", [0])[0]
+    return None
 
 
-def _usable_cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+@contextmanager
+def deterministic() -> Iterator[None]:
+    """Left on, it would make the caller's own unseeded random operations fail."""
+    was_on = switches.is_op_determinism_enabled()
+    switches.enable_op_determinism()
+    try:
+        yield
+    finally:
+        if not was_on:
+            switches.disable_op_determinism()
 
 
-def _has_native_bfloat16() -> bool:
-    # TensorFlow's own check also says yes where bfloat16 is emulated, and slow.
-    features = import_module("numpy._core._multiarray_umath").__cpu_features__
-    return bool(features.get("AVX512BF16")) and os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
+def _mirrored(runtime: Runtime) -> Any:
+    kind = "GPU" if first_gpu() else "CPU"
+    if kind == "CPU":
+        parts = [tf.config.LogicalDeviceConfiguration()] * (runtime.devices or 1)
+        tf.config.set_logical_device_configuration(tf.config.list_physical_devices(kind)[0], parts)
+    return tf.distribute.MirroredStrategy(tf.config.list_logical_devices(kind)[: runtime.devices])
+
+
+def _multi_worker() -> Any:
+    if not os.environ.get("TF_CONFIG"):
+        raise ValueError("TF_CONFIG is not set.")
+    options = tf.distribute.experimental.CommunicationOptions(
+        timeout_seconds=WORKER_TIMEOUT_SECONDS
+    )
+    return tf.distribute.MultiWorkerMirroredStrategy(communication_options=options)

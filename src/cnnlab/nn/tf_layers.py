@@ -49,3 +49,6 @@ class CheapDropout(keras.layers.Dropout):  # type: ignore[misc]
         draws = tf.reshape(tf.bitcast(words, tf.int16), [-1])[:count]
         kept = tf.reshape(draws >= int(self.rate * 2**16) - 2**15, tf.shape(inputs))
         return inputs * (tf.cast(kept, inputs.dtype) * (1 / (1 - self.rate)))
+
+
+STAND_INS = {keras.layers.BatchNormalization: FusedBatchNorm, keras.layers.Dropout: CheapDropout}

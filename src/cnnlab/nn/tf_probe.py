@@ -9,19 +9,20 @@ from keras import layers
 from numpy.typing import NDArray
 
 from cnnlab.data.images import Pixels
+from cnnlab.nn.describe import output_of
 
 Values = NDArray[np.float32]
 _COARSEST_MAP = 4
 
 
 def layer_outputs(network: keras.Model, pixels: Pixels) -> dict[str, Values]:
-    probe = keras.Model(network.input, {layer.name: layer.output for layer in network.layers})
+    probe = keras.Model(network.input, {layer.name: output_of(layer) for layer in network.layers})
     return {name: output.numpy()[0] for name, output in probe(_batch(pixels)).items()}
 
 
 def first_kernel(network: keras.Model) -> Values:
-    first = next(layer for layer in network.layers if isinstance(layer, layers.Conv2D))
-    return np.asarray(first.kernel.numpy())
+    kernels = (weight.numpy() for weight in network.weights if len(weight.shape) == 4)
+    return np.asarray(next(kernels, np.zeros((1, 1, 1, 0))))
 
 
 def class_map(network: keras.Model, pixels: Pixels, class_index: int) -> Values:
@@ -30,8 +31,10 @@ def class_map(network: keras.Model, pixels: Pixels, class_index: int) -> Values:
     Gradients weigh each position on its own (Draelos and Carin), which stays faithful to the model
     under a flatten or max head. The last map alone is so coarse that it can miss by a cell.
     """
-    outputs = [x.output for x in network.layers if isinstance(x, layers.Activation)]
-    last_of_size = {tuple(out.shape[1:3]): out for out in outputs if len(out.shape) == 4}
+    spatial = [layer for layer in network.layers[2:] if len(output_of(layer).shape) == 4]
+    activations = [layer for layer in spatial if isinstance(layer, layers.Activation)]
+    outputs = [output_of(layer) for layer in activations or spatial] or [network.input]
+    last_of_size = {tuple(out.shape[1:3]): out for out in outputs}
     fine = [out for size, out in last_of_size.items() if min(size) >= _COARSEST_MAP]
     probe = keras.Model(network.input, [*(fine[-2:] or outputs[:1]), network.output])
     image = _batch(pixels)

@@ -11,7 +11,15 @@ from cnnlab.runs.checkpoint import Arrays
 
 
 def model_variables(model: keras.Model) -> dict[str, Any]:
-    return {f"{layer.name}/{w.name}": w for layer in model.layers for w in layer.weights}
+    variables: dict[str, Any] = {}
+    for layer in model.layers:
+        if isinstance(layer, keras.Model):
+            variables |= {f"{layer.name}/{k}": v for k, v in model_variables(layer).items()}
+            continue
+        for weight in layer.weights:
+            # A layer with inner layers, such as attention, has several weights named kernel.
+            variables[f"{layer.name}/{weight.path.rpartition(f'{layer.name}/')[2]}"] = weight
+    return variables
 
 
 def optimizer_variables(optimizer: keras.Optimizer) -> dict[str, Any]:

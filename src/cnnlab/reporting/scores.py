@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from cnnlab.data.text import counted
+from cnnlab.data.text import counted, listed
 from cnnlab.inference.metrics import Metrics, worst_class
 from cnnlab.reporting.console import percent, printable, table
 from cnnlab.runs.record import LayerRow
@@ -60,6 +60,13 @@ def layer_rows(layers: Sequence[LayerRow]) -> list[list[str]]:
 
 def evaluation(metrics: Metrics) -> str:
     return f"{headline(metrics)}\n\n{table(class_rows(metrics))}"
+
+
+def change_text(accuracy_change: float, recall_changes: dict[str, float]) -> str:
+    losses = sorted((change, name) for name, change in recall_changes.items() if change < 0)
+    classes = listed((f"{name} {100 * change:+.1f}" for change, name in losses), 10)
+    text = f"Accuracy changes by {100 * accuracy_change:+.2f} points."
+    return printable(f"{text} Recall falls in: {classes}." if losses else text)
 
 
 def shape_text(shape: Sequence[int]) -> str:

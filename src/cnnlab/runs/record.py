@@ -36,7 +36,10 @@ class Record:
     precision: str
     threads: int
     started: str
+    replicas: int = 1
     parent: str | None = None
+    architecture: str | None = None
+    """Keras's JSON of a custom model."""
 
     # Known once the run has finished.
     finished: str | None = None

@@ -9,7 +9,7 @@ import numpy as np
 from cnnlab.config.feasibility import check_feasible
 from cnnlab.config.loading import load_config
 from cnnlab.config.messages import suggestion
-from cnnlab.config.models import PretrainedModel
+from cnnlab.config.models import BlockModel, PretrainedModel
 from cnnlab.config.names import BUILTIN_SETS, builtin_name, presets, refuse_if_also_path
 from cnnlab.config.schema import Config
 from cnnlab.data.dataset import Dataset, classes_of, load_dataset
@@ -69,7 +69,7 @@ def _default_config(
     height, width, _ = typical_shape(listing)
     chosen = {text.partition("=")[2] for text in overrides if text.startswith("model.name=")}
     tiny = max(height, width) <= MAX_SCRATCH_SIDE
-    photos = bool(chosen & REPOSITORIES.keys()) or not (tiny or "blocks" in chosen)
+    photos = bool(chosen & REPOSITORIES.keys()) or not (tiny or chosen)
     preset = "finetune" if photos else "scratch"
     name = builtin_name(source) or Path(source).resolve().name.lstrip(".").split(".")[0]
     name = "".join("_" if char in '<>:"/\\|?*' else char for char in name[:100]) or preset
@@ -150,7 +150,7 @@ def pixel_scaling(config: Config, dataset: Dataset) -> tuple[list[float], list[f
     """Return what the model subtracts from each channel, and divides it by."""
     if isinstance(config.model, PretrainedModel):
         return list(IMAGENET_MEAN), list(IMAGENET_DEVIATION)
-    if not config.model.standardize:
+    if not (isinstance(config.model, BlockModel) and config.model.standardize):
         return [0.0], [255.0]
     rows = dataset.rows[TRAIN]
     step = len(rows) * dataset.pixels[0].size // _STATISTICS_VALUES + 1

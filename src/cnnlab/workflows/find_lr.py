@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cnnlab.errors import RunError
 from cnnlab.progress import SILENT, Progress
-from cnnlab.workflows.train import set_up
+from cnnlab.workflows.setup import set_up
 
 
 @dataclass(frozen=True)
@@ -16,11 +16,11 @@ class RangeTest:
 
 
 def find_lr(target: str, overrides: Sequence[str] = (), progress: Progress = SILENT) -> RangeTest:
-    learner, _, start = set_up(target, overrides, None, progress)
+    setup = set_up(target, overrides, None, progress)
 
     from cnnlab.nn.range_test import range_test
 
-    rates, losses = range_test(learner.prepare(start, True, progress), progress)
+    rates, losses = range_test(setup.learner.prepare(setup.start, True, progress), progress)
     if not losses or min(losses) > 0.97 * losses[0]:
         raise RunError("The loss fell at no learning rate. Check the labels and the model.")
     # Where the loss is lowest, the rate is about to be too high.

@@ -1,8 +1,10 @@
 """Turns a trained checkpoint into a finished run: models, scores and figures."""
 
+import sys
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 
@@ -11,15 +13,16 @@ from cnnlab.data.dataset import Dataset
 from cnnlab.data.listing import TRAIN
 from cnnlab.inference.classifier import Classifier
 from cnnlab.inference.findings import confident_mistakes
-from cnnlab.progress import Progress
+from cnnlab.progress import SILENT, Progress
 from cnnlab.runs import folder as files
 from cnnlab.runs.atomic import atomic
-from cnnlab.runs.checkpoint import Checkpoint
-from cnnlab.runs.folder import Run
+from cnnlab.runs.checkpoint import Checkpoint, load_checkpoint
+from cnnlab.runs.folder import Run, open_run
 from cnnlab.runs.history import best_index
 from cnnlab.runs.record import FINISHED
 from cnnlab.runs.writing import write_csv, write_json, write_record
 from cnnlab.workflows.models import best_network, metadata
+from cnnlab.workflows.recorded_data import recorded_dataset
 from cnnlab.workflows.report import write_report
 from cnnlab.workflows.scoring import Scored, score_held_out
 
@@ -108,3 +111,13 @@ def _draw_figures(
     draw_grid(
         run.folder / "samples.png", "Training images, as the model sees them", tiles, grid.columns
     )
+
+
+def _finish_from_checkpoint(folder: str, temperature: str, seconds_so_far: str) -> None:
+    started, run = time.perf_counter() - float(seconds_so_far), open_run(Path(folder))
+    dataset, state = recorded_dataset(run, run.config, SILENT), load_checkpoint(run.folder)
+    finish(run, run.config, dataset, state, float(temperature) or None, started, SILENT)
+
+
+if __name__ == "__main__":  # Started by a process that trained on JAX.
+    _finish_from_checkpoint(*sys.argv[1:])

@@ -84,7 +84,12 @@ def blueprint(record: Record) -> "Blueprint":
     from cnnlab.nn.blueprint import Blueprint
 
     scaling = tuple(record.pixel_mean), tuple(record.pixel_deviation)
-    return Blueprint(ImageSpec(**record.image).shape, len(record.classes), *scaling)
+    return Blueprint(
+        ImageSpec(**record.image).shape,
+        len(record.classes),
+        *scaling,
+        architecture=record.architecture,
+    )
 
 
 def metadata(record: Record) -> Metadata:

@@ -4,7 +4,8 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from cnnlab.config.schema import Config, Runtime
+from cnnlab import backend
+from cnnlab.config.schema import Config
 from cnnlab.errors import ConfigError, RunError
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.checkpoint import load_checkpoint, load_pretrained
@@ -13,10 +14,11 @@ from cnnlab.runs.record import Record
 from cnnlab.runs.writing import create_run
 from cnnlab.workflows.models import blueprint
 from cnnlab.workflows.recorded_data import recorded_dataset
-from cnnlab.workflows.train import complete, new_record
+from cnnlab.workflows.setup import new_record
+from cnnlab.workflows.train import assist, complete
 
 if TYPE_CHECKING:
-    from cnnlab.nn.tf_device import Device
+    from cnnlab.nn.device import Device
 
 
 def resume(run: Run, epochs: int | None = None, progress: Progress = SILENT) -> Run:
@@ -29,16 +31,26 @@ def resume(run: Run, epochs: int | None = None, progress: Progress = SILENT) -> 
         _require_extensible(run, len(state.history), epochs)
     dataset = recorded_dataset(run, config, progress)
 
+    backend.choose(config.runtime.backend)
+
     from cnnlab.nn.learner import build_learner
 
     device = _device_as_recorded(run.record, config, progress)
+    config = config.changed("train", epochs=epochs or config.train.epochs)
+    learner = build_learner(config, dataset, blueprint(run.record), device)
+    start = load_pretrained(run.folder)
     if epochs is not None:
-        config = config.changed("train", epochs=epochs)
         record = replace(new_record(config, dataset, device), parent=str(run.folder.resolve()))
         state = replace(state, extended_at=len(state.history))
-        run = create_run(None, config, record, dataset, load_pretrained(run.folder), state)
+        record = replace(record, architecture=run.record.architecture)
+        run = (
+            create_run(None, config, record, dataset, start, state)
+            if device.is_chief
+            else Run(run.folder, record)
+        )
     progress.note(f"Continuing after epoch {len(state.history)} of {config.train.epochs}.")
-    learner = build_learner(config, dataset, blueprint(run.record), device)
+    if not device.is_chief:
+        return assist(run, learner, start, state, progress)
     return complete(run, learner, started, progress)
 
 
@@ -52,12 +64,17 @@ def _require_extensible(run: Run, done: int, epochs: int) -> None:
 
 
 def _device_as_recorded(record: Record, config: Config, progress: Progress) -> "Device":
-    from cnnlab.nn.tf_device import library_versions, prepare_device
+    from cnnlab.nn.device import library_versions, prepare_device
 
-    device = prepare_device(Runtime(precision=config.runtime.precision, threads=record.threads))
+    device = prepare_device(config.changed("runtime", threads=record.threads).runtime)
     if record.precision == "float32":  # Every device has it; 16 bits may be emulated, and slow.
         device = replace(device, precision="float32")
-    now = {"device": device.name, "precision": device.precision, "threads": device.threads}
+    now = {
+        "device": device.name,
+        "precision": device.precision,
+        "threads": device.threads,
+        "replicas": device.replicas,
+    }
     before = vars(record) | record.versions
     changes = [
         f"{key} {value}, not {before.get(key)}"

@@ -9,6 +9,7 @@ from cnnlab.config.names import presets
 from cnnlab.data.builtin import BUILTINS
 from cnnlab.data.dataset import classes_of
 from cnnlab.data.sizes import image_spec, with_input_settled
+from cnnlab.errors import ConfigError
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.folder import CONFIG, RECORD, RUNS, find_run
 from cnnlab.runs.record import LayerRow
@@ -32,6 +33,8 @@ def summary(
     else:
         config, listing = open_experiment(target, overrides, progress)
         classes = len(classes_of(listing))
+    if config.model.name == "custom":
+        raise ConfigError("Only `train` runs a custom builder. Summarise the finished run.")
 
     from cnnlab.nn.blueprint import Blueprint
     from cnnlab.nn.describe import describe

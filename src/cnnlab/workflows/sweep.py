@@ -27,7 +27,8 @@ from cnnlab.runs.writing import split_rows, write_csv, writing
 from cnnlab.workflows.experiment import open_experiment, prepare_data
 from cnnlab.workflows.resume import resume
 from cnnlab.workflows.search import ERROR, Search
-from cnnlab.workflows.train import begin, run_epochs
+from cnnlab.workflows.setup import set_up
+from cnnlab.workflows.train import run_epochs
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class SweepResult:
 
 def sweep(target: str, overrides: Sequence[str] = (), progress: Progress = SILENT) -> SweepResult:
     config, listing = open_experiment(target, overrides, progress)
+    if (config.runtime.backend, config.runtime.strategy) != ("tensorflow", "none"):
+        raise ConfigError("A sweep runs on one device, on the tensorflow backend.")
     plan = _plan(config)
     config, dataset = prepare_data(config, listing, None, progress)
     if not (config.data.validation and len(dataset.rows[VALIDATION])):
@@ -93,20 +96,22 @@ def _folder_for(config: Config, fingerprint: str) -> Path:
 
 
 def _run_trial(folder: Path, search: Search, monitor: str, progress: Progress) -> None:
-    from cnnlab.nn.tf_device import OUT_OF_MEMORY
+    from cnnlab.nn.device import OUT_OF_MEMORY
 
     trial = search.next_trial()
     settings = [f"{key}={value}" for key, value in trial.params.items()]
     progress.note(f"Trial {trial.number}: {' '.join(settings)}")
     if "seed" in trial.params:  # Every trial is ranked on the same images.
         settings.append(f"data.splits={folder / SPLITS}")
+    failures: tuple[type[Exception], ...] = (CnnlabError, *OUT_OF_MEMORY)
+    pruning = _Pruning(trial, monitor, progress)
     try:
         out = folder / "trials" / str(trial.number)
-        run, learner = begin(str(folder / CONFIG), settings, out, SILENT)
-        history = run_epochs(run, learner, _Pruning(trial, monitor, progress))[1].history
+        setup = set_up(str(folder / CONFIG), settings, out, SILENT)
+        history = run_epochs(setup.create_run(out), setup.learner, pruning)[1].history
     except optuna.TrialPruned:
         search.study.tell(trial, state=TrialState.PRUNED)
-    except (CnnlabError, *OUT_OF_MEMORY) as error:
+    except failures as error:
         progress.note(f"Trial {trial.number} failed: {error}")
         trial.set_user_attr(ERROR, str(error))
         search.study.tell(trial, state=TrialState.FAIL)

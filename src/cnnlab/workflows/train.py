@@ -1,24 +1,17 @@
-"""Trains a new run."""
+"""Trains a run to its end."""
 
 import errno
-import platform
+import subprocess
+import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
-from datetime import UTC, datetime
-from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cnnlab.config.models import PretrainedModel
-from cnnlab.config.schema import Config
-from cnnlab.data.dataset import Dataset
 from cnnlab.data.listing import VALIDATION
-from cnnlab.data.pretrained import timm_tensors
 from cnnlab.data.text import counted
-from cnnlab.errors import ConfigError, RunError
+from cnnlab.errors import RunError
 from cnnlab.inference.calibration import fit_temperature
 from cnnlab.progress import SILENT, Progress
 from cnnlab.reporting.console import command
@@ -30,15 +23,13 @@ from cnnlab.runs.checkpoint import (
     save_checkpoint,
 )
 from cnnlab.runs.folder import HISTORY, Run, open_run
-from cnnlab.runs.record import Record
-from cnnlab.runs.writing import create_run, require_free, write_history, writing
-from cnnlab.workflows.experiment import open_experiment, pixel_scaling, prepare_data, split_rule
+from cnnlab.runs.writing import require_free, write_history, writing
 from cnnlab.workflows.finish import finish
-from cnnlab.workflows.models import blueprint
+from cnnlab.workflows.setup import set_up
 
 if TYPE_CHECKING:
-    from cnnlab.nn.learner import Learner, Trainable
-    from cnnlab.nn.tf_device import Device
+    from cnnlab.nn.fit import Trainable
+    from cnnlab.nn.learner import Learner
 
 
 def train(
@@ -49,57 +40,37 @@ def train(
     callbacks: Sequence[Any] = (),
 ) -> Run:
     started = time.perf_counter()
-    run, learner = begin(target, overrides, out, progress)
-    return complete(run, learner, started, progress, callbacks)
-
-
-def begin(
-    target: str, overrides: Sequence[str], out: Path | None, progress: Progress
-) -> tuple[Run, "Learner"]:
-    """Make the run's folder, once all that can be checked has passed."""
     require_free(out)
-    learner, record, start = set_up(target, overrides, out, progress)
-    return create_run(out, learner.config, record, learner.dataset, start, Checkpoint()), learner
-
-
-def set_up(
-    target: str, overrides: Sequence[str], out: Path | None, progress: Progress
-) -> tuple["Learner", Record, Arrays]:
-    config, listing = open_experiment(target, overrides, progress)
-    if config.train.tensorboard and find_spec("tensorboard") is None:
-        raise ConfigError("train.tensorboard needs a package: pip install tensorboard")
-    model = config.model
-    tensors = timm_tensors(model, progress) if isinstance(model, PretrainedModel) else {}
-    config, dataset = prepare_data(
-        config.model_copy(update={"sweep": None}), listing, out, progress
-    )
-
-    from cnnlab.nn.learner import build_learner
-    from cnnlab.nn.tf_device import prepare_device
-
-    device = prepare_device(config.runtime)
-    record = new_record(config, dataset, device)
-    learner = build_learner(config, dataset, blueprint(record), device)
-    return learner, record, learner.starting_weights(tensors)
+    setup = set_up(target, overrides, out, progress)
+    if not setup.learner.device.is_chief:
+        return assist(
+            Run(out or Path(), setup.record), setup.learner, setup.start, Checkpoint(), progress
+        )
+    return complete(setup.create_run(out), setup.learner, started, progress, callbacks)
 
 
 def complete(
     run: Run, learner: "Learner", started: float, progress: Progress, callbacks: Sequence[Any] = ()
 ) -> Run:
     """Train from the run's checkpoint, if it has one, and write the results."""
-    with _failures_explained(run, progress), writing(run.folder):
+    from cnnlab.nn.learner import validation_logits
+
+    device, dataset = learner.device, learner.dataset
+    with _failures_explained(command("resume", run.folder), progress), writing(run.folder):
         if open_run(run.folder).is_finished:  # Another process got there first.
             return open_run(run.folder)
-        device, dataset = learner.device, learner.dataset
+        shared = f", {device.replicas} replicas" if device.replicas > 1 else ""
         progress.note(
             f"Training {run.folder} on the {device.name} in {device.precision} "
-            f"({counted(device.threads, 'thread')})."
+            f"({counted(device.threads, 'thread')}{shared})."
         )
         part, state = run_epochs(run, learner, progress, callbacks)
         temperature = None
         if len(part.examples.validation):
             truth = dataset.labels[dataset.rows[VALIDATION]]
-            temperature = fit_temperature(part.validation_logits(state.best), truth)
+            temperature = fit_temperature(validation_logits(part, state.best), truth)
+        if learner.config.runtime.backend == "jax":
+            return _finish_on_tensorflow(run, temperature, started, progress)
         return finish(run, learner.config, dataset, state, temperature, started, progress)
 
 
@@ -114,43 +85,64 @@ def run_epochs(
 
     if learner.config.train.tensorboard:
         callbacks = [*callbacks, tensorboard(run.folder / "tensorboard")]
-    state = load_checkpoint(run.folder)
-    part = learner.prepare(load_pretrained(run.folder), not state.history, progress)
-    state = part.fit(state, save, progress, callbacks)
+    start, state = load_pretrained(run.folder), load_checkpoint(run.folder)
+    part, state = _fit(learner, start, state, save, progress, callbacks)
     if not write_history(run.folder, state.history):
         progress.note(f"{HISTORY} is held by another program; run.json has the whole history.")
     return part, state
 
 
-def new_record(config: Config, dataset: Dataset, device: "Device") -> Record:
-    from cnnlab.nn.tf_device import library_versions
+def assist(
+    run: Run, learner: "Learner", start: Arrays, state: Checkpoint, progress: Progress
+) -> Run:
+    """Train as a worker that is not the chief, and so writes nothing."""
+    with _failures_explained("the `cnnlab resume` command that the chief prints", progress):
+        _fit(learner, start, state, lambda _: None, progress, ())
+    progress.note("This worker is done. The chief writes the run.")
+    return run
 
-    mean, deviation = pixel_scaling(config, dataset)
-    packages = {name: version(name) for name in ("cnnlab", "numpy", "onnxruntime", "pillow")}
-    return Record(
-        source=config.data.source,
-        limited=config.data.limit is not None,
-        split_rule=split_rule(config),
-        fingerprint=dataset.fingerprint(),
-        classes=list(dataset.classes),
-        image=asdict(dataset.spec),
-        counts={split: len(rows) for split, rows in dataset.rows.items()},
-        data_notes=list(dataset.notes),
-        pixel_mean=mean,
-        pixel_deviation=deviation,
-        versions=packages | library_versions() | {"python": platform.python_version()},
-        device=device.name,
-        precision=device.precision,
-        threads=device.threads,
-        started=datetime.now(UTC).isoformat(),
-    )
+
+def _fit(
+    learner: "Learner",
+    start: Arrays,
+    state: Checkpoint,
+    save: Callable[[Checkpoint], None],
+    progress: Progress,
+    callbacks: Sequence[Any],
+) -> tuple["Trainable", Checkpoint]:
+    from cnnlab.nn.fit import fit
+
+    config = learner.config
+    if config.runtime.strategy == "multi_worker":
+        from cnnlab.nn.tf_distribute import require_agreement
+
+        shared = config.seed, config.train, config.augment, learner.network.count_params()
+        require_agreement(
+            learner.device.strategy,
+            repr((shared, learner.dataset.fingerprint(), len(state.history))),
+        )
+    part = learner.prepare(start, not state.history, progress)
+    return part, fit(part, state, save, progress, callbacks)
+
+
+def _finish_on_tensorflow(
+    run: Run, temperature: float | None, started: float, progress: Progress
+) -> Run:
+    """The exporter needs Keras on TensorFlow, and a process has only one backend."""
+    progress.note("Exporting and scoring the best model.")
+    arguments = [run.folder, temperature or 0, time.perf_counter() - started]
+    words = [sys.executable, "-P", "-m", "cnnlab.workflows.finish", *map(str, arguments)]
+    result = subprocess.run(words, capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        reason = result.stderr.strip().rpartition("\n")[2]
+        raise RunError(f"Export failed: {reason} Then run: {command('resume', run.folder)}")
+    return open_run(run.folder)
 
 
 @contextmanager
-def _failures_explained(run: Run, progress: Progress) -> Iterator[None]:
-    from cnnlab.nn.tf_device import OUT_OF_MEMORY
+def _failures_explained(resume: str, progress: Progress) -> Iterator[None]:
+    from cnnlab.nn.device import LOST_WORKER, OUT_OF_MEMORY
 
-    resume = command("resume", run.folder)
     try:
         yield
     except KeyboardInterrupt:
@@ -161,10 +153,14 @@ def _failures_explained(run: Run, progress: Progress) -> Iterator[None]:
             "Out of memory. Lower train.batch_size or data.size, or close other programs and "
             f"continue with: {resume}"
         ) from None
+    except LOST_WORKER:
+        raise RunError(
+            f"Another worker stopped answering. On every worker, run: {resume}"
+        ) from None
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)
         fix = "Free some space" if full else "Make the folder writable, or copy it elsewhere"
         raise RunError(
-            f"Cannot write {error.filename or run.folder}: {error.strerror or error}. Every saved "
+            f"Cannot write {error.filename or 'the run'}: {error.strerror or error}. Every saved "
             f"epoch is kept. {fix}, then continue with: {resume}"
         ) from None

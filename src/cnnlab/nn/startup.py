@@ -1,30 +1,32 @@
-"""Loads TensorFlow quietly, with the settings that it reads only at start-up."""
+"""Loads Keras quietly, with the settings that its backend reads only at start-up."""
 
+import logging
 import os
 import platform
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 
-def load() -> None:
-    os.environ["KERAS_BACKEND"] = "tensorflow"
+def load(backend: str) -> None:
+    os.environ["KERAS_BACKEND"] = backend
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     # Otherwise tf2onnx copies the whole graph before each of its many passes.
     os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "FALSE")
     if platform.machine().lower() in ("x86_64", "amd64"):
         # TensorFlow leaves oneDNN off on AVX2 processors, where it is much faster too.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    with _held_back_stderr():
-        import tensorflow as tf
-
-        tf.config.list_physical_devices()
-    tf.get_logger().setLevel("ERROR")
+    with held_back_stderr():
+        import_module("keras")
+        if backend == "tensorflow":
+            import_module("tensorflow").config.list_physical_devices()
+    logging.getLogger("tensorflow").setLevel("ERROR")
 
 
 @contextmanager
-def _held_back_stderr() -> Iterator[None]:
+def held_back_stderr() -> Iterator[None]:
     """Native code logs to the descriptor itself. Its text is shown only if loading fails."""
     sys.stderr.flush()
     original = os.dup(2)

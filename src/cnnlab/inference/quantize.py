@@ -1,0 +1,46 @@
+"""An ONNX model in 8-bit integers."""
+
+import logging
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnxruntime import quantization
+
+from cnnlab.data.images import Pixels
+
+
+class _Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, images: Iterable[Pixels]) -> None:
+        self.batches = ({"image": image[None].astype(np.float32)} for image in images)
+
+    def get_next(self) -> dict[str, Any] | None:
+        return next(self.batches, None)
+
+
+def quantize_onnx(content: bytes, images: Pixels, out: Path) -> None:
+    """`images` set the range of each feature map."""
+    source = onnx.load_from_string(content)
+    level = logging.root.manager.disable
+    logging.disable(logging.WARNING)  # The quantizer gives advice through the root logger.
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "float.onnx").write_bytes(content)
+            quantization.quantize_static(
+                Path(folder, "float.onnx"),
+                out,
+                _Calibration(images),
+                op_types_to_quantize=["Conv", "MatMul", "Gemm", "Relu", "MaxPool"],
+                per_channel=True,
+                # Without VNNI, x86 processors overflow on full-range weights.
+                reduce_range=True,
+                activation_type=quantization.QuantType.QUInt8,
+            )
+    finally:
+        logging.disable(level)
+    model = onnx.load(out)
+    onnx.helper.set_model_props(model, {entry.key: entry.value for entry in source.metadata_props})
+    onnx.save(model, out)

@@ -1,0 +1,62 @@
+"""The Python API: the command line's own workflows, silent, and with Python's types."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from cnnlab.errors import CnnlabError
+from cnnlab.inference.classifier import Classifier, Prediction
+from cnnlab.progress import SILENT
+from cnnlab.runs.folder import Run
+from cnnlab.workflows import models
+
+__all__ = ["Classifier", "CnnlabError", "Prediction", "Run", "evaluate", "load", "resume", "train"]
+
+RunName = Run | str | Path | None
+
+
+def train(
+    config: str | Path,
+    overrides: Mapping[str, Any] | Sequence[str] = (),
+    callbacks: Sequence[Any] = (),
+    out: str | Path | None = None,
+) -> Run:
+    """Train a config file, a preset or data. `callbacks` are Keras callbacks."""
+    from cnnlab.workflows.train import train
+
+    if isinstance(overrides, Mapping):
+        overrides = [f"{key}={_as_text(value)}" for key, value in overrides.items()]
+    target = str(config.absolute()) if isinstance(config, Path) else config
+    return train(target, overrides, None if out is None else Path(out), SILENT, callbacks)
+
+
+def resume(run: Run | str | Path, epochs: int | None = None) -> Run:
+    """Continue an interrupted run, or extend a finished one to `epochs` in a new folder."""
+    from cnnlab.workflows.resume import resume
+
+    return resume(models.choose_run(_name(run), SILENT), epochs)
+
+
+def load(run: RunName = None) -> Classifier:
+    """Open a run or an exported ONNX file; by default the latest run."""
+    return models.load(_name(run))
+
+
+def evaluate(run: RunName = None, data: str | Path | None = None) -> dict[str, Any]:
+    """Return the run's scores as in `metrics.json`, or its scores on other labelled data."""
+    from cnnlab.workflows.evaluate import evaluate
+
+    source = str(data.absolute()) if isinstance(data, Path) else data
+    return evaluate(models.choose_run(_name(run), SILENT), source)
+
+
+def _name(run: RunName) -> str | Path | None:
+    return run.folder if isinstance(run, Run) else run
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, str | Path):
+        return os.fspath(value)
+    return json.dumps(value, default=str, ensure_ascii=False)

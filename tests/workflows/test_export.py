@@ -1,0 +1,66 @@
+import json
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from cnnlab.data.builtin import SAMPLE
+from cnnlab.errors import RunError
+from cnnlab.workflows import export as exporting
+from tests.helpers import invoke, python
+
+SMALL_DEVICE = """
+import sys
+absent = "tensorflow keras tf2onnx onnx pydantic yaml matplotlib jinja2 filelock safetensors psutil"
+sys.modules.update(dict.fromkeys(absent.split()))
+from cnnlab.cli.main import cli
+cli()
+"""
+
+
+def attached_metadata(path):
+    if path.is_dir():
+        return json.loads((path / "assets.extra/cnnlab.json").read_text())
+    with zipfile.ZipFile(path) as file:
+        if path.suffix == ".keras":
+            return json.loads(file.read("metadata.json"))["cnnlab"]
+        return json.loads(file.read("cnnlab.json"))
+
+
+@pytest.mark.parametrize("kind", ["litert", "savedmodel", "keras"])
+def test_a_float_export_agrees_and_carries_its_classes(quickstart, kind):
+    done = exporting.export(
+        quickstart, kind, False, exporting.default_path(quickstart, kind, False)
+    )
+    assert (done.images, list(Path().iterdir())) == (1000, [done.path]) and done.agreement >= 0.999
+    assert attached_metadata(done.path)["classes"] == quickstart.record.classes
+
+
+@pytest.mark.parametrize("kind", ["onnx", "litert"])
+def test_int8_is_smaller_and_says_what_it_lost(quickstart, kind):
+    done = exporting.export(quickstart, kind, True, exporting.default_path(quickstart, kind, True))
+    assert done.size < 0.5 * (quickstart.folder / "model.onnx").stat().st_size
+    assert done.agreement > 0.95
+    assert sum(done.recall_changes.values()) / 10 == pytest.approx(done.accuracy_change)
+
+
+def test_one_onnx_file_predicts_with_only_the_small_packages(quickstart):
+    assert (
+        "Accuracy changes by"
+        in invoke("export", quickstart.folder, "--format", "onnx", "--int8").stdout
+    )
+    result = python("-c", SMALL_DEVICE, "predict", SAMPLE / "bag.png", "--run", "run-int8.onnx")
+    assert result.stdout.split()[1] == "Bag", result.stderr
+
+
+def test_a_wrong_file_is_not_kept(quickstart, tiny, monkeypatch):
+    write = exporting._write
+    monkeypatch.setattr(exporting, "_write", lambda _, *rest: write(tiny, *rest))
+    with pytest.raises(RunError, match="not kept"):
+        exporting.export(quickstart, "onnx", False, Path("model.onnx"))
+    assert not list(Path().iterdir())
+
+
+def test_force_replaces_neither_a_folder_nor_a_runs_model(tiny_copy):
+    for kind, out in (("savedmodel", "runs"), ("onnx", tiny_copy / "model.onnx")):
+        assert invoke("export", "--format", kind, "--out", out, "--force").exit_code == 2

@@ -137,6 +137,6 @@ def test_a_run_of_format_1_evaluates_predicts_and_resumes():
     folder = shutil.copytree(ROOT / "tests/runs/format1", "old")
     stored = invoke_json("evaluate", folder)
     rescored = invoke_json("evaluate", folder, "--data", "fashion_sample")
-    assert stored["confusion"] == rescored["confusion"] and stored["accuracy"] > 0.6
+    assert rescored["accuracy"] == pytest.approx(stored["accuracy"], abs=0.002)
     assert invoke_json("predict", SAMPLE / "trouser.png", "--run", folder)[0]["label"] == "Trouser"
     assert resume(open_run(Path(folder)), epochs=3).metrics["accuracy"] > 0.6

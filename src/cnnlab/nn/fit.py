@@ -9,7 +9,7 @@ import keras
 from cnnlab.config.schema import Config
 from cnnlab.nn import callbacks, weights
 from cnnlab.nn.batches import Examples, TrainingBatches, ValidationBatches
-from cnnlab.nn.device import Device
+from cnnlab.nn.device import ON_TENSORFLOW, Device
 from cnnlab.nn.optimizers import Rate
 from cnnlab.nn.trainee import Trainee
 from cnnlab.progress import Progress
@@ -92,8 +92,8 @@ def _validation(part: Trainable) -> dict[str, Any]:
 
 
 def _placed(batches: TrainingBatches | ValidationBatches, device: Device) -> Any:
-    if device.strategy is None:
+    if not ON_TENSORFLOW:
         return batches
-    from cnnlab.nn.tf_distribute import sharded
+    from cnnlab.nn.tf_input import as_dataset
 
-    return sharded(device.strategy, batches.shard, len(batches))
+    return as_dataset(batches.shard, len(batches), device.strategy)

@@ -13,7 +13,7 @@ from cnnlab.nn.backbones import BACKBONES, Backbone
 from cnnlab.nn.blueprint import Blueprint
 from cnnlab.runs.checkpoint import Arrays
 
-FEATURE_NORM = "feature_norm"
+FEATURE_NORM, STAGE_POOL = "feature_norm", "stage_pool"
 # Earlier stages see colour and texture that ImageNet's last one has learned to ignore.
 _POOLED_STAGES = 5
 # MobileNetV3 has one more layer after its pool.
@@ -57,7 +57,7 @@ def build_pretrained(model: PretrainedModel, plan: Blueprint) -> Pretrained:
     maps = list(BACKBONES[model.name](net, x))
     maps = maps[-(model.unfreeze + 1 if model.unfreeze else _POOLED_STAGES) :]
     pooled = [
-        layers.GlobalAveragePooling2D(keepdims=True, **plan.named(f"stage_pool{number}"))(stage)
+        layers.GlobalAveragePooling2D(keepdims=True, **plan.named(f"{STAGE_POOL}{number}"))(stage)
         for number, stage in enumerate(maps, start=1)
     ]
     if width := _EMBEDDINGS.get(model.name):

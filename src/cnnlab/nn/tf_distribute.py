@@ -1,17 +1,13 @@
 """Training on several devices and machines."""
 
 import zlib
-from collections.abc import Callable, Iterator
 from typing import Any
 
-import keras
 import numpy as np
 import tensorflow as tf
 
 from cnnlab.errors import RunError
 from cnnlab.nn.trainee import Trainee
-
-Shard = Callable[[int, int, int], Any]
 
 
 class DistributedTrainee(Trainee):
@@ -24,7 +20,14 @@ class DistributedTrainee(Trainee):
         """Keras would average a batch over the workers just to learn its shapes."""
 
     def train_step(self, data: Any) -> Any:
-        return self._reducible(super().train_step(data))
+        logs = super().train_step(data)
+        # Keras lets each replica keep BatchNorm statistics of its own shard.
+        if moving := [w for w in self.network.weights if w.name.startswith("moving_")]:
+            local = [tf.identity(weight.value) for weight in moving]
+            means = tf.distribute.get_replica_context().all_reduce("MEAN", local)
+            for weight, mean in zip(moving, means, strict=True):
+                weight.assign(mean)
+        return self._reducible(logs)
 
     def test_step(self, data: Any) -> Any:
         return self._reducible(super().test_step(data))
@@ -34,25 +37,6 @@ class DistributedTrainee(Trainee):
         if not _has_several_workers(self.distribute_strategy):
             return logs
         return {name: value[None] for name, value in logs.items()}
-
-
-def sharded(strategy: Any, shard: Shard, length: int) -> Any:
-    """Each worker prepares only its own replicas' parts: `shard(batch, replica, replicas)`."""
-
-    def for_worker(context: Any) -> Any:
-        replicas = context.num_replicas_in_sync
-        local = replicas // context.num_input_pipelines
-        mine = range(context.input_pipeline_id * local, (context.input_pipeline_id + 1) * local)
-
-        def parts() -> Iterator[Any]:
-            return (shard(index, replica, replicas) for index in range(length) for replica in mine)
-
-        specs = keras.tree.map_structure(
-            lambda array: tf.TensorSpec((None, *array.shape[1:]), array.dtype), next(parts())
-        )
-        return tf.data.Dataset.from_generator(parts, output_signature=specs).prefetch(2 * local)
-
-    return strategy.distribute_datasets_from_function(for_worker)
 
 
 def require_agreement(strategy: Any, description: str) -> None:

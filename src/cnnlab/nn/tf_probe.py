@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 
 from cnnlab.data.images import Pixels
 from cnnlab.nn.describe import output_of
+from cnnlab.nn.pretrained import STAGE_POOL
 
 Values = NDArray[np.float32]
-_COARSEST_MAP = 4
+_COARSEST_MAP, _DEPTHS = 4, 3
+_BLUR = 0.08  # As a share of the side.
 
 
 def layer_outputs(network: keras.Model, pixels: Pixels) -> dict[str, Values]:
@@ -26,32 +28,50 @@ def first_kernel(network: keras.Model) -> Values:
 
 
 def class_map(network: keras.Model, pixels: Pixels, class_index: int) -> Values:
-    """Return Grad-CAM (Selvaraju et al.) in 0..1, averaged over the last two resolutions.
+    """Return Grad-CAM (Selvaraju et al.) in 0..1, summed over several depths.
 
-    Gradients weigh each position on its own (Draelos and Carin), which stays faithful to the model
-    under a flatten or max head. The last map alone is so coarse that it can miss by a cell.
+    The last feature map alone is so coarse that it can miss. Gradients weigh each position on
+    its own (Draelos and Carin), which stays faithful under a flatten or max head too.
     """
+    taps = _taps(network)
+    probe = keras.Model(
+        network.input, [*(tensor for tap in taps for tensor in tap), network.output]
+    )
+    image = _batch(pixels)
+    with tf.GradientTape() as tape:
+        tape.watch(image)
+        *tensors, logits = probe(image)
+        # What raises every logit alike is no evidence for a class.
+        evidence = logits[0, class_index] - tf.reduce_mean(logits)
+    size = np.array(tensors[0].shape[1:3])
+    heat = np.zeros(size, np.float32)
+    gradients = tape.gradient(evidence, tensors[1::2])
+    for features, gradient in zip(tensors[::2], gradients, strict=True):
+        share = tf.reduce_sum(features * gradient, axis=-1, keepdims=True)
+        # As a density, so that each depth counts by its part of the logit.
+        heat += tf.image.resize(share, size).numpy()[0, :, :, 0] * np.prod(gradient.shape[1:3])
+    # Filters answer to an object's edges; a blur moves the peak between them.
+    heat = (_blur(size[0]) @ (heat - np.median(heat)) @ _blur(size[1])).clip(0)
+    return np.asarray(heat / max(heat.max(), 1e-12), np.float32)
+
+
+def _blur(side: int) -> Values:
+    places = np.arange(side) / side
+    return np.asarray(np.exp(-(((places[:, None] - places) / _BLUR) ** 2) / 2), np.float32)
+
+
+def _taps(network: keras.Model) -> list[tuple[Any, Any]]:
+    """Return feature maps, finest first, each with the tensor whose gradient weighs it."""
+    if pools := [layer for layer in network.layers if layer.name.startswith(STAGE_POOL)]:
+        # A fine-tuned head reads these pools alone, so their maps add up to its logit.
+        pairs = [(pool.input, pool.output) for pool in pools]
+        return sorted(pairs, key=lambda pair: -pair[0].shape[1])
     spatial = [layer for layer in network.layers[2:] if len(output_of(layer).shape) == 4]
     activations = [layer for layer in spatial if isinstance(layer, layers.Activation)]
     outputs = [output_of(layer) for layer in activations or spatial] or [network.input]
     last_of_size = {tuple(out.shape[1:3]): out for out in outputs}
     fine = [out for size, out in last_of_size.items() if min(size) >= _COARSEST_MAP]
-    probe = keras.Model(network.input, [*(fine[-2:] or outputs[:1]), network.output])
-    image = _batch(pixels)
-    with tf.GradientTape() as tape:
-        tape.watch(image)
-        *maps, logits = probe(image)
-        # What raises every logit alike is no evidence for a class.
-        evidence = logits[0, class_index] - tf.reduce_mean(logits)
-    heat = np.zeros(maps[0].shape[1:3], np.float32)
-    for features, gradient in zip(maps, tape.gradient(evidence, maps), strict=True):
-        for_class = tf.nn.relu(tf.reduce_sum(features * gradient, axis=-1, keepdims=True))
-        heat += _peaking_at_one(tf.image.resize(for_class, heat.shape).numpy()[0, :, :, 0])
-    return _peaking_at_one(heat)
-
-
-def _peaking_at_one(heat: Values) -> Values:
-    return np.asarray(heat / max(heat.max(), 1e-12))
+    return [(out, out) for out in fine[-_DEPTHS:] or outputs[:1]]
 
 
 def _batch(pixels: Pixels) -> Any:

@@ -13,7 +13,7 @@ from cnnlab.nn.describe import output_of
 from cnnlab.nn.pretrained import STAGE_POOL
 
 Values = NDArray[np.float32]
-_COARSEST_MAP, _DEPTHS = 4, 3
+_COARSEST_MAP, _DEPTHS = 8, 3
 _BLUR = 0.08  # As a share of the side.
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageFilter, ImageOps
 
 Plane = NDArray[np.float32]
 # Left, top, right and bottom, as shares of a picture's sides.
@@ -18,6 +18,7 @@ WHOLE: Box = (0, 0, 1, 1)
 SIDE = 28
 WORKING_SIDE = 320
 _DIGIT_BOX = 20
+_SHARPENING = 0.2
 _STROKE = 0.12  # MNIST's usual pen width, as a share of the digit's size
 
 
@@ -49,7 +50,7 @@ def adapt_product(picture: Image.Image) -> Adapted:
     if not solid.any():
         return Image.new("L", (SIDE, SIDE)), WHOLE
     product = _crop(product, solid)
-    small = _shrunk(product, SIDE)
+    small = _sharpened(_shrunk(product, SIDE))
     corner = (SIDE - small.width + 1) // 2, (SIDE - small.height + 1) // 2
     return _placed(small, corner, solid, max(product.shape) / SIDE)
 
@@ -134,6 +135,12 @@ def _thickened(ink: Plane) -> Plane:
         source = across if step % 2 else padded[:, 1:-1]
         ink = np.maximum.reduce([source[:-2], across[1:-1], source[2:]])
     return ink
+
+
+def _sharpened(small: Image.Image) -> Image.Image:
+    """Fashion-MNIST's makers sharpened its images too."""
+    weights = [0, -1, 0, -1, 4 + 1 / _SHARPENING, -1, 0, -1, 0]
+    return ImageOps.crop(ImageOps.expand(small, 1).filter(ImageFilter.Kernel((3, 3), weights)), 1)
 
 
 def _shrunk(plane: Plane, side: int) -> Image.Image:

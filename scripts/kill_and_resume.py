@@ -13,7 +13,8 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 from cnnlab.runs.checkpoint import load_checkpoint
@@ -63,24 +64,29 @@ def train_for(config, out, seconds):
         return
 
 
+def resumed(folder):
+    return outcome(resume(open_run(folder)).folder)
+
+
 def main(kills, seed):
-    jobs = os.cpu_count()
-    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(jobs) as pool:
-        config, rng = Path(name, "killed.yaml"), random.Random(seed)
+    jobs, rng = min(os.cpu_count(), 8), random.Random(seed)
+    with tempfile.TemporaryDirectory() as name, ThreadPoolExecutor(jobs) as threads:
+        config = Path(name, "killed.yaml")
         config.write_text(CONFIG)
-        started = time.perf_counter()
-        train_for(config, Path(name, "whole"), None)
-        duration, expected = time.perf_counter() - started, outcome(Path(name, "whole"))
+        # Timed under the same load as the runs that are killed.
+        started, whole = time.perf_counter(), [Path(name, f"whole{n}") for n in range(jobs)]
+        list(threads.map(train_for, [config] * jobs, whole, [None] * jobs))
+        duration, expected = time.perf_counter() - started, outcome(whole[0])
         # One moment in each slice of the run, so that every stage is hit.
         moments = [(number + rng.random()) / kills * duration for number in range(kills)]
         folders = [Path(name, str(number)) for number in range(kills)]
-        list(pool.map(train_for, [config] * kills, folders, moments))
-        stages = Counter(map(stage, folders))
-        for folder, moment in zip(folders, moments, strict=True):
-            if folder.exists():
-                resume(open_run(folder))
-                assert outcome(folder) == expected, f"killed after {moment:.2f} s"
-    print(f"{kills} kills, and every run folder resumed to the same result: {dict(stages)}")
+        list(threads.map(train_for, [config] * kills, folders, moments))
+        print(f"{kills} kills: {dict(Counter(map(stage, folders)))}", flush=True)
+        begun = [folder for folder in folders if folder.exists()]
+        with ProcessPoolExecutor(jobs, get_context("spawn")) as processes:
+            for folder, result in zip(begun, processes.map(resumed, begun), strict=True):
+                assert result == expected, f"killed after {moments[int(folder.name)]:.2f} s"
+    print(f"All {len(begun)} run folders resumed to the same result.")
 
 
 if __name__ == "__main__":

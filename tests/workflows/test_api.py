@@ -73,7 +73,7 @@ def test_a_custom_builder_runs_in_train_only(tiny_config, custom):
     Path("own.py").unlink()
     del sys.modules["own"]
     assert cnnlab.resume(run, epochs=5).metrics["accuracy"] > 0.4
-    assert explain(run, [str(SAMPLE / "bag.png")])[0].heat.shape == (13, 13)
+    assert explain(run, [str(SAMPLE / "bag.png")])[0].heat.shape == (28, 28)
     assert inspect(run, str(SAMPLE / "bag.png")).first_kernel.shape == (3, 3, 1, 8)
 
     record = json.loads((run.folder / "run.json").read_text())

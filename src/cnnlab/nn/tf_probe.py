@@ -51,13 +51,18 @@ def class_map(network: keras.Model, pixels: Pixels, class_index: int) -> Values:
         # As a density, so that each depth counts by its part of the logit.
         heat += tf.image.resize(share, size).numpy()[0, :, :, 0] * np.prod(gradient.shape[1:3])
     # Filters answer to an object's edges; a blur moves the peak between them.
-    heat = (_blur(size[0]) @ (heat - np.median(heat)) @ _blur(size[1])).clip(0)
+    down, across = map(_spreader, size, pixels.shape[:2])
+    heat = (down @ (heat - np.median(heat)) @ across.T).clip(0)
     return np.asarray(heat / max(heat.max(), 1e-12), np.float32)
 
 
-def _blur(side: int) -> Values:
-    places = np.arange(side) / side
-    return np.asarray(np.exp(-(((places[:, None] - places) / _BLUR) ** 2) / 2), np.float32)
+def _spreader(cells: int, pixels: int) -> Values:
+    """A matrix that blurs one axis of a map onto the input's pixels."""
+    # An unpooled map that is a little short has lost its borders, and is not stretched.
+    margin = (pixels - cells) / 2 if cells > 0.75 * pixels else 0
+    centres = margin + (np.arange(cells) + 0.5) * (pixels - 2 * margin) / cells
+    distances = (np.arange(pixels)[:, None] + 0.5 - centres) / (_BLUR * pixels)
+    return np.asarray(np.exp(-(distances**2) / 2), np.float32)
 
 
 def _taps(network: keras.Model) -> list[tuple[Any, Any]]:

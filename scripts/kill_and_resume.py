@@ -14,6 +14,7 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -56,12 +57,24 @@ def stage(folder):
     return next((name for mark, name in marks.items() if (folder / mark).exists()), "start-up")
 
 
-def train_for(config, out, seconds):
+def train_until(config, out, seconds=None, from_start=False):
+    """Kill outright, `seconds` after the start or after the folder appears; time both stages."""
     command = [sys.executable, "-m", "cnnlab", "train", config, "--out", out]
-    try:
-        subprocess.run(command, capture_output=True, check=True, timeout=seconds)
-    except subprocess.TimeoutExpired:  # On a time-out, `run` kills the process outright.
-        return
+    started = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while not (from_start or out.exists()) and process.poll() is None:
+            time.sleep(0.01)
+        appeared = time.perf_counter()
+        try:
+            assert process.wait(seconds) == 0
+        except subprocess.TimeoutExpired:
+            process.kill()
+    return appeared - started, time.perf_counter() - appeared
+
+
+def moments(count, duration, rng):
+    """One moment in each slice of the duration, so that every stage is hit."""
+    return [(number + rng.random()) / count * duration for number in range(count)]
 
 
 def resumed(folder):
@@ -74,18 +87,19 @@ def main(kills, seed):
         config = Path(name, "killed.yaml")
         config.write_text(CONFIG)
         # Timed under the same load as the runs that are killed.
-        started, whole = time.perf_counter(), [Path(name, f"whole{n}") for n in range(jobs)]
-        list(threads.map(train_for, [config] * jobs, whole, [None] * jobs))
-        duration, expected = time.perf_counter() - started, outcome(whole[0])
-        # One moment in each slice of the run, so that every stage is hit.
-        moments = [(number + rng.random()) / kills * duration for number in range(kills)]
+        whole = [Path(name, f"whole{number}") for number in range(jobs)]
+        (start_up, rest), *_ = threads.map(partial(train_until, config), whole)
+        expected, early = outcome(whole[0]), kills // 10
+        # Start-up is half of a short run, but writes nothing until its last moment.
+        delays = moments(early, start_up, rng) + moments(kills - early, rest, rng)
         folders = [Path(name, str(number)) for number in range(kills)]
-        list(threads.map(train_for, [config] * kills, folders, moments))
+        from_start = [number < early for number in range(kills)]
+        list(threads.map(partial(train_until, config), folders, delays, from_start))
         print(f"{kills} kills: {dict(Counter(map(stage, folders)))}", flush=True)
         begun = [folder for folder in folders if folder.exists()]
         with ProcessPoolExecutor(jobs, get_context("spawn")) as processes:
             for folder, result in zip(begun, processes.map(resumed, begun), strict=True):
-                assert result == expected, f"killed after {moments[int(folder.name)]:.2f} s"
+                assert result == expected, f"kill {folder.name} changed the result"
     print(f"All {len(begun)} run folders resumed to the same result.")
 
 

@@ -68,7 +68,7 @@ def test_the_moving_variance_is_not_bessel_corrected():
     assert layer.moving_variance.numpy() == pytest.approx(values.var())
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (7, 8), (15, 5)])
+@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (7, 8), (15, 5), (17, 9)])
 def test_winograd_is_a_convolution(shape):
     values = np.random.default_rng(0).normal(size=(3, *shape, 6)).astype("f4")
     layer = WinogradConv2D(5, 3, padding="same")

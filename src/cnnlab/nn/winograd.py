@@ -1,9 +1,10 @@
-"""3x3 convolution by Winograd's F(4x4, 3x3) (Lavin and Gray, 2016), as matrix products.
+"""3x3 convolution by Winograd's algorithm (Lavin and Gray, 2016), as matrix products.
 
-It needs a quarter of the multiplications, which pays on a CPU in float32 once a layer is wide. In
-16 bits it would be too inexact, and GPU libraries choose it by themselves.
+It needs down to a sixth of the multiplications, which pays on a CPU in float32 once a layer is
+wide. In 16 bits it would be too inexact, and GPU libraries choose it by themselves.
 """
 
+from dataclasses import dataclass
 from math import ceil
 from typing import Any
 
@@ -12,27 +13,28 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-_TILE, _POINTS = 4, 6
-# Polynomials are evaluated at these points and at infinity. Small ones keep rounding errors low.
-_NODES = np.array([0, 1, -1, 2, -0.5])
+# Rounding errors are 1e-5 with this tile, and more than double with each further pixel.
+_LARGEST_TILE = 8
 
 
-def _evaluation(terms: int) -> NDArray[np.float64]:
-    return np.vstack([_NODES[:, None] ** np.arange(terms), np.eye(terms)[-1]])
+@dataclass(frozen=True)
+class _Axis:
+    """Matrices that pad, tile and transform one side of the image and the kernel, and undo it."""
 
-
-_INPUT = np.linalg.inv(_evaluation(_POINTS)).T
-_KERNEL = np.kron(_evaluation(3), _evaluation(3)).astype(np.float32)
-_OUTPUT = _evaluation(_TILE).T
+    tiles: int
+    points: int
+    into: NDArray[np.float32]
+    kernel: NDArray[np.float64]
+    out_of: NDArray[np.float32]
 
 
 def pays(height: int, width: int, channels: int, filters: int) -> bool:
-    rows, columns = _POINTS * ceil(height / _TILE), _POINTS * ceil(width / _TILE)
+    rows, columns = len(_axis(height).into), len(_axis(width).into)
     products = rows * columns * channels * filters
     transforms = (channels + filters) * rows * width * (height + columns)
     # The transforms are bound by memory, and run at about half the speed.
-    cheaper = products + 2 * transforms < 0.75 * 9 * height * width * channels * filters
-    return cheaper and min(channels, filters) >= 64
+    cheaper = products + 2 * transforms < 0.85 * 9 * height * width * channels * filters
+    return cheaper and min(channels, filters) >= 32
 
 
 class WinogradConv2D(keras.layers.Conv2D):  # type: ignore[misc]
@@ -40,30 +42,47 @@ class WinogradConv2D(keras.layers.Conv2D):  # type: ignore[misc]
 
     def convolution_op(self, inputs: Any, kernel: Any) -> Any:
         _, height, width, channels = inputs.shape
-        (rows_in, rows_out), (columns_in, columns_out) = _transforms(height), _transforms(width)
-        rows, columns = len(rows_in), len(columns_in)
+        down, across = _axis(height), _axis(width)
+        rows, columns = len(down.into), len(across.into)
         # With the batch behind both image axes, each step is one large product.
         x = ops.transpose(ops.reshape(inputs, (-1, height * width, channels)), (1, 0, 2))
-        x = ops.matmul(rows_in[None], ops.reshape(x, (1, height, -1)))
-        x = ops.matmul(columns_in[None], ops.reshape(x, (rows, width, -1)))
-        kernel = ops.matmul(_KERNEL[None], ops.reshape(kernel, (1, 9, -1)))
+        x = ops.matmul(down.into[None], ops.reshape(x, (1, height, -1)))
+        x = ops.matmul(across.into[None], ops.reshape(x, (rows, width, -1)))
+        both = np.kron(down.kernel, across.kernel).astype(np.float32)
+        kernel = ops.matmul(both[None], ops.reshape(kernel, (1, 9, -1)))
         x = ops.matmul(
-            ops.reshape(x, (_POINTS, rows // _POINTS, _POINTS, -1, channels)),
-            ops.reshape(kernel, (_POINTS, 1, _POINTS, channels, self.filters)),
+            ops.reshape(x, (down.points, down.tiles, across.points, -1, channels)),
+            ops.reshape(kernel, (down.points, 1, across.points, channels, self.filters)),
         )
-        x = ops.matmul(columns_out[None], ops.reshape(x, (rows, columns, -1)))
-        x = ops.matmul(rows_out[None], ops.reshape(x, (1, rows, -1)))
+        x = ops.matmul(across.out_of[None], ops.reshape(x, (rows, columns, -1)))
+        x = ops.matmul(down.out_of[None], ops.reshape(x, (1, rows, -1)))
         x = ops.transpose(ops.reshape(x, (height * width, -1, self.filters)), (1, 0, 2))
         return ops.reshape(x, (-1, height, width, self.filters))
 
 
-def _transforms(side: int) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """Return the matrices that pad, tile and transform one axis, and that put it together again."""
-    tiles = ceil(side / _TILE)
-    into = np.zeros((_POINTS, tiles, tiles * _TILE + 2), np.float32)
-    out_of = np.zeros((tiles * _TILE, _POINTS, tiles), np.float32)
-    for tile in range(tiles):
-        start = tile * _TILE
-        into[:, tile, start : start + _POINTS] = _INPUT
-        out_of[start : start + _TILE, :, tile] = _OUTPUT
-    return into[:, :, 1 : side + 1].reshape(-1, side), out_of[:side].reshape(side, -1)
+def _axis(side: int) -> _Axis:
+    tiles = ceil(side / _LARGEST_TILE)
+    tile = ceil(side / tiles)
+    points = tile + 2
+    into = np.zeros((points, tiles, tiles * tile + 2), np.float32)
+    out_of = np.zeros((tiles * tile, points, tiles), np.float32)
+    for index in range(tiles):
+        start = index * tile
+        into[:, index, start : start + points] = np.linalg.inv(_evaluation(points, points)).T
+        out_of[start : start + tile, :, index] = _evaluation(points, tile).T
+    return _Axis(
+        tiles,
+        points,
+        into[:, :, 1 : side + 1].reshape(-1, side),
+        _evaluation(points, 3),
+        out_of[:side].reshape(side, -1),
+    )
+
+
+def _evaluation(points: int, terms: int) -> NDArray[np.float64]:
+    """Evaluate a polynomial at the tangents of angles, in a form that allows infinity."""
+    angles = np.pi * (0.5 + np.arange(points)[:, None] / points)
+    # This nudge towards 1 and -1 fits a numerical search for the least rounding error.
+    angles += 0.088 * np.sin(4 * angles)
+    powers = np.arange(terms)
+    return np.asarray(np.sin(angles) ** powers * np.cos(angles) ** powers[::-1])

@@ -7,17 +7,14 @@ python scripts/benchmark.py airbench --peers-python PYTHON_WITH_TORCH --set data
 """
 
 import json
-import os
-import platform
-import re
-import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import click
 import numpy as np
+from measuring import CNNLAB, hardware, measure
 
 from cnnlab.progress import SILENT
 from cnnlab.reporting.console import percent, table
@@ -25,36 +22,8 @@ from cnnlab.runs.folder import open_run
 from cnnlab.workflows.experiment import open_experiment, prepare_data
 
 PEERS = Path(__file__).resolve().parent / "peers"
-CNNLAB = [sys.executable, "-m", "cnnlab"]
 # Keeps glibc from handing PyTorch's large buffers back to the system at every step.
 TORCH_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
-# A child starts with its parent's peak memory, so a small process in between does the measuring.
-MEASURE = """
-import resource, subprocess, sys, time
-started = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
-print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
-
-@dataclass(frozen=True)
-class Result:
-    name: str
-    seconds: float
-    megabytes: float
-    last_line: str
-    accuracy: float | None = None
-    epoch: float | None = None
-
-
-def measure(name, command, **environment):
-    words = [sys.executable, "-c", MEASURE, *map(str, command)]
-    done = subprocess.run(words, env=os.environ | environment, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    *_, last_line, usage = ["", *done.stdout.splitlines()]
-    seconds, peak = map(float, usage.split())
-    return Result(name, seconds, peak / (1e6 if sys.platform == "darwin" else 1e3), last_line)
 
 
 def peer(name, command, **environment):
@@ -76,12 +45,7 @@ def show(results):
         times = f"{one.seconds:.2f}", f"{one.seconds / results[0].seconds:.2f}"
         epoch = f"{one.epoch:.1f}" if one.epoch else "-"
         rows.append([one.name, percent(one.accuracy), *times, epoch, f"{one.megabytes:,.0f}"])
-    info = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
-    model = re.search(r"model name\s*: (.*)", info)
-    native = "native" if "avx512_bf16" in info else "no native"
-    print(table(rows))
-    processor = model[1] if model else platform.processor()
-    print(f"{processor}, {os.cpu_count()} cores, {native} bfloat16\n")
+    print(f"{table(rows)}\n{hardware()}\n")
 
 
 def save_arrays(preset, overrides, path):

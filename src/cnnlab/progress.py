@@ -16,8 +16,8 @@ class Progress:
         """Report a finished epoch by its history row."""
 
     @contextmanager
-    def task(self, title: str, total: int) -> Iterator[Advance]:
-        """Yield a function that takes the number of units just completed."""
+    def task(self, title: str, total: int = 0) -> Iterator[Advance]:
+        """Yield a function that takes the units just completed. Tasks nest; 0 is no known total."""
         yield lambda _: None
 
 

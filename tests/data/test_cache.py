@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cnnlab.data import cache
+from cnnlab.data import cache, images
 from cnnlab.errors import DataError
 from tests.helpers import dataset_of, invoke, write_classes, write_images
 
@@ -24,6 +24,22 @@ def test_images_are_decoded_once_and_a_changed_file_is_noticed():
     assert dataset_of("d").fingerprint() == first.fingerprint() and len(cache.entries()) == 1
     shutil.copy(write_images("other", 8, 1)[0], "d/trouser/1_0.png")
     assert dataset_of("d").fingerprint() != first.fingerprint()
+
+
+def test_only_added_and_changed_files_are_decoded_again(monkeypatch):
+    write_classes("d")
+    Path("d/trouser/broken.png").touch()
+    dataset_of("d")
+    added = write_images("d/sneaker", 7, 1, start=30)[0]
+    changed = shutil.copy(write_images("other", 8, 1)[0], "d/trouser/1_0.png")
+    Path("d/sneaker/7_3.png").unlink()
+    opened, load = [], images.load_image
+    monkeypatch.setattr(images, "load_image", lambda *both: opened.append(both[0]) or load(*both))
+    updated = dataset_of("d")
+    assert {Path(path).name for path in opened} == {added.name, Path(changed).name, "broken.png"}
+    monkeypatch.setenv("CNNLAB_CACHE", "another")
+    fresh = dataset_of("d")
+    assert (updated.pixels == fresh.pixels).all() and updated.unreadable == fresh.unreadable
 
 
 def test_the_least_recently_used_entry_makes_room(monkeypatch):

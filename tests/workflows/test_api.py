@@ -1,6 +1,7 @@
 import json
 import random
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +64,20 @@ def test_paths_images_and_arrays_give_the_same_answer(quickstart):
         [one.confidence for one in found]
     ) < 1e-5
     assert [len(model.predict(x)) for x in (fashion()[0][0], fashion()[0][:5])] == [1, 5]
+
+
+def test_predicting_many_pictures_holds_few_of_them(tiny):
+    alive, most = weakref.WeakValueDictionary(), 0
+
+    def pictures():
+        nonlocal most
+        for number in range(3000):
+            alive[number] = picture = np.zeros((28, 28), np.uint8)
+            most = max(most, len(alive))
+            yield picture
+
+    found = cnnlab.load(tiny).predict(pictures())
+    assert len(found) == 3000 and most < 1000 and found[0].pixels is None
 
 
 def test_a_custom_builder_runs_in_train_only(tiny_config, custom):

@@ -8,7 +8,7 @@ from cnnlab.cli import shared
 
 
 @click.command()
-@click.argument("target", metavar="DATA|CONFIG")
+@click.argument("target", type=shared.TARGET, metavar="DATA|CONFIG")
 @shared.overrides_option
 @shared.json_option
 @shared.figure_option

@@ -8,7 +8,7 @@ from cnnlab.cli import shared
 
 
 @click.command()
-@click.argument("run", required=False)
+@click.argument("run", type=shared.NAME, required=False)
 def report(run: str | None) -> None:
     """Write a run's report.html again, and print its path.
 
@@ -22,7 +22,7 @@ def report(run: str | None) -> None:
 
 
 @click.command()
-@click.argument("images", nargs=-1, required=True, metavar="IMAGE...")
+@click.argument("images", type=shared.NAME, nargs=-1, required=True, metavar="IMAGE...")
 @shared.run_option
 @click.option("--class", "class_name", help="The class to explain; by default the predicted one.")
 @shared.figure_option
@@ -51,7 +51,7 @@ def explain(
 
 
 @click.command()
-@click.argument("image")
+@click.argument("image", type=shared.NAME)
 @shared.run_option
 @shared.figure_option
 @shared.force_option
@@ -75,8 +75,10 @@ def inspect(image: str, run: str | None, out: Path | None, force: bool) -> None:
 
 
 @click.command()
-@click.argument("names", nargs=-1, required=True, metavar="RUN...")
-@click.option("--data", metavar="PATH", help="Score every run on this labelled data.")
+@click.argument("names", type=shared.NAME, nargs=-1, required=True, metavar="RUN...")
+@click.option(
+    "--data", type=shared.NAME, metavar="PATH", help="Score every run on this labelled data."
+)
 @shared.json_option
 @shared.figure_option
 @shared.force_option
@@ -111,7 +113,7 @@ def compare(
 
 
 @click.command()
-@click.argument("target", metavar="CONFIG")
+@click.argument("target", type=shared.TARGET, metavar="CONFIG")
 @shared.overrides_option
 def sweep(target: str, overrides: tuple[str, ...]) -> None:
     """Search the settings in the config's sweep section. Run it again to continue.
@@ -132,7 +134,7 @@ def sweep(target: str, overrides: tuple[str, ...]) -> None:
 
 
 @click.command("find-lr")
-@click.argument("target", metavar="CONFIG")
+@click.argument("target", type=shared.TARGET, metavar="CONFIG")
 @shared.overrides_option
 @shared.figure_option
 @shared.force_option

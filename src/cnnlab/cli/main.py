@@ -1,5 +1,6 @@
 """The `cnnlab` command. Commands import their workflow when they run, so that help is instant."""
 
+import gc
 import io
 import os
 import signal
@@ -58,6 +59,8 @@ for module in (training, using, improving, data):
 
 
 def run() -> None:
+    # Libraries and listings are millions of lasting objects, which need no frequent search.
+    gc.set_threshold(50_000)
     # A scheduler's stop is handled like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):

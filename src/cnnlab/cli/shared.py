@@ -4,17 +4,36 @@ import json
 from pathlib import Path
 
 import click
+from click.shell_completion import CompletionItem
 
 from cnnlab.errors import ConfigError
 from cnnlab.progress import Progress
 
-PATH = click.Path(path_type=Path)
+
+class _PathOrName(click.types.StringParamType):
+    """Left as text for the workflow to resolve, but completed by the shell as a path."""
+
+    def __init__(self, with_presets: bool = False) -> None:
+        self.with_presets = with_presets
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        from cnnlab.config.names import presets
+
+        names = [name for name in presets() if self.with_presets and name.startswith(incomplete)]
+        if names and not any(Path().glob(f"{incomplete}*")):
+            return [CompletionItem(name) for name in names]
+        return [CompletionItem(incomplete, type="file")]
+
+
+PATH, NAME, TARGET = click.Path(path_type=Path), _PathOrName(), _PathOrName(with_presets=True)
 overrides_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting; repeatable."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 force_option = click.option("--force", is_flag=True, help="Replace output files that exist.")
-run_option = click.option("--run", metavar="RUN", help="The run; by default the latest.")
+run_option = click.option("--run", type=NAME, metavar="RUN", help="The run; by default the latest.")
 figure_option = click.option("--out", type=PATH, help="The figure; by default in runs/figures.")
 
 

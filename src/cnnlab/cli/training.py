@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("target", metavar="CONFIG|PRESET|DATA")
+@click.argument("target", type=shared.TARGET, metavar="CONFIG|PRESET|DATA")
 @shared.overrides_option
 @click.option("--out", type=shared.PATH, help="A new folder for the run; by default runs/NAME.")
 def train(target: str, overrides: tuple[str, ...], out: Path | None) -> None:
@@ -30,7 +30,7 @@ def train(target: str, overrides: tuple[str, ...], out: Path | None) -> None:
 
 
 @click.command()
-@click.argument("run")
+@click.argument("run", type=shared.NAME)
 @click.option("--epochs", type=click.IntRange(1), help="Extend a finished run to this total.")
 def resume(run: str, epochs: int | None) -> None:
     """Continue a run from its last finished epoch.
@@ -46,7 +46,7 @@ def resume(run: str, epochs: int | None) -> None:
 
 
 @click.command()
-@click.argument("preset", required=False)
+@click.argument("preset", type=shared.TARGET, required=False)
 @click.option("--out", type=shared.PATH, help="The file to write; by default PRESET.yaml.")
 @shared.force_option
 def init(preset: str | None, out: Path | None, force: bool) -> None:
@@ -74,7 +74,7 @@ def init(preset: str | None, out: Path | None, force: bool) -> None:
 
 
 @click.command()
-@click.argument("target", metavar="CONFIG|PRESET|RUN")
+@click.argument("target", type=shared.TARGET, metavar="CONFIG|PRESET|RUN")
 @shared.overrides_option
 @shared.json_option
 def summary(target: str, overrides: tuple[str, ...], as_json: bool) -> None:

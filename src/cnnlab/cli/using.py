@@ -9,8 +9,13 @@ from cnnlab.cli import shared
 
 
 @click.command()
-@click.argument("run", required=False)
-@click.option("--data", metavar="PATH", help="Score this labelled data in place of the run's own.")
+@click.argument("run", type=shared.NAME, required=False)
+@click.option(
+    "--data",
+    type=shared.NAME,
+    metavar="PATH",
+    help="Score this labelled data in place of the run's own.",
+)
 @shared.json_option
 def evaluate(run: str | None, data: str | None, as_json: bool) -> None:
     """Show a run's scores, overall and for each class.
@@ -32,8 +37,13 @@ def evaluate(run: str | None, data: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@click.option("--run", metavar="RUN", help="A run or an ONNX file; by default the latest run.")
+@click.argument("paths", type=shared.NAME, nargs=-1, required=True, metavar="PATH...")
+@click.option(
+    "--run",
+    type=shared.NAME,
+    metavar="RUN",
+    help="A run or an ONNX file; by default the latest run.",
+)
 @click.option("--top-k", type=click.IntRange(1), default=3, help="Classes to show (default 3).")
 @click.option(
     "--min-confidence",
@@ -67,7 +77,7 @@ def predict(
     shared.require_writable(force, csv)
     shared.require_figure(force, grid)
     progress = shared.console()
-    classifier, pictures = load(run, progress), find_pictures(paths)
+    classifier, pictures = load(run, progress), find_pictures(paths, progress)
     if min_confidence is not None and not classifier.metadata.calibrated:
         progress.note("This model had no validation data, so its confidence is uncalibrated.")
     report = PredictionReport(pictures, classifier.classes, top_k, min_confidence, progress)
@@ -76,7 +86,7 @@ def predict(
 
 
 @click.command()
-@click.argument("run", required=False)
+@click.argument("run", type=shared.NAME, required=False)
 @click.option(
     "--format", "kind", type=click.Choice(["onnx", "litert", "savedmodel", "keras"]), required=True
 )

@@ -61,6 +61,11 @@ ADAPTERS: dict[str, Callable[[Image.Image], Adapted]] = {
 }
 
 
+def scaled_size(image: Image.Image, scale: float) -> tuple[int, int]:
+    """Unlike Pillow's `thumbnail`, this leaves a thin strip at least one pixel."""
+    return max(round(image.width * scale), 1), max(round(image.height * scale), 1)
+
+
 def _placed(
     small: Image.Image, corner: tuple[int, int], mask: NDArray[np.bool_], shrink: float
 ) -> Adapted:
@@ -75,8 +80,8 @@ def _placed(
 
 def _working_copy(picture: Image.Image) -> Plane:
     grey = picture.convert("L")
-    grey.thumbnail((WORKING_SIDE, WORKING_SIDE), Image.Resampling.BOX)
-    return np.asarray(grey, dtype=np.float32)
+    size = scaled_size(grey, min(WORKING_SIDE / max(grey.size), 1))
+    return np.asarray(grey.resize(size, Image.Resampling.BOX, reducing_gap=2), dtype=np.float32)
 
 
 def _border(plane: Plane) -> Plane:
@@ -145,7 +150,7 @@ def _sharpened(small: Image.Image) -> Image.Image:
 
 def _shrunk(plane: Plane, side: int) -> Image.Image:
     """Fit the longer side, at full contrast."""
-    size = [max(round(length * side / max(plane.shape)), 1) for length in plane.shape]
-    small = Image.fromarray(plane).resize((size[1], size[0]), Image.Resampling.LANCZOS)
+    image = Image.fromarray(plane)
+    small = image.resize(scaled_size(image, side / max(image.size)), Image.Resampling.LANCZOS)
     values = np.asarray(small).clip(0)
     return Image.fromarray((values * (255 / max(values.max(), 1e-6))).round().astype(np.uint8))

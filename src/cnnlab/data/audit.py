@@ -47,7 +47,9 @@ def audit(listing: Listing, progress: Progress) -> Audit:
     if untrained := [label for label in classes if label not in trained]:
         notes.append(f"No training images for: {listed(untrained)}.")
     sizes = _sizes(listing, progress)
-    return Audit(listing, counts, sizes, decoded.unreadable, _copies(listing, decoded), notes)
+    with progress.task("Looking for copies"):
+        copies = _copies(listing, decoded)
+    return Audit(listing, counts, sizes, decoded.unreadable, copies, notes)
 
 
 def _sizes(listing: Listing, progress: Progress) -> Counter[tuple[int, int]]:

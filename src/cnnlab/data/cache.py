@@ -64,6 +64,11 @@ def cached(kind: str, key: object, size: int, build: Callable[[Path], None]) -> 
     return entry
 
 
+def published(kind: str) -> list[Path]:
+    """Return the whole entries of a kind."""
+    return [folder for folder in cache_folder().glob(f"{kind}/*/") if not folder.suffix]
+
+
 def entries() -> list[Entry]:
     """Least recently used first."""
     folders = [(kind, folder) for kind in _KINDS for folder in cache_folder().glob(f"{kind}/*/")]

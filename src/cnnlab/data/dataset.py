@@ -55,6 +55,15 @@ class Dataset:
 def load_dataset(
     listing: Listing, config: Config, earlier: Mapping[int | str, str], progress: Progress
 ) -> Dataset:
+    with progress.task("Preparing the data"):
+        dataset = _decoded_and_split(listing, config, earlier, progress)
+    _require_trainable(dataset)
+    return dataset
+
+
+def _decoded_and_split(
+    listing: Listing, config: Config, earlier: Mapping[int | str, str], progress: Progress
+) -> Dataset:
     data, builtin = config.data, BUILTINS.get(config.data.source)
     classes = classes_of(listing)
     if data.limit:
@@ -82,7 +91,7 @@ def load_dataset(
             f"held-out split: {listed(leaks, 3)}."
         )
     rows = {split: _cap(usable[splits == split], labels, config) for split in SPLITS}
-    dataset = Dataset(
+    return Dataset(
         spec,
         classes,
         items,
@@ -93,8 +102,6 @@ def load_dataset(
         decoded.unreadable,
         tuple(notes),
     )
-    _require_trainable(dataset)
-    return dataset
 
 
 def classes_of(listing: Listing) -> tuple[str, ...]:

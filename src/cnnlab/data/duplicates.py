@@ -50,11 +50,17 @@ def near_pairs(thumbnails: Pixels, rows: Rows) -> list[tuple[int, int]]:
 
 def _describe(thumbnails: Pixels) -> tuple[Vectors, Vectors]:
     """Return each picture's pattern of light at 16x16, with length 1, and its colours at 4x4."""
-    planes = thumbnails.transpose(0, 3, 1, 2).astype(np.float32)
-    light = (_shrinker(16) @ planes.mean(axis=1) @ _shrinker(16).T).reshape(len(planes), -1)
+    planes = thumbnails.transpose(0, 3, 1, 2).astype(np.float32, order="C")
+    light = _shrunk(planes.sum(axis=1) / 3, 16)
     light -= light.mean(axis=1, keepdims=True)
     light /= np.linalg.norm(light, axis=1, keepdims=True).clip(1)
-    return light, (_shrinker(4) @ planes @ _shrinker(4).T).reshape(len(planes), -1)
+    return light, _shrunk(planes, 4)
+
+
+def _shrunk(planes: Vectors, side: int) -> Vectors:
+    # Two large products: `@` would make a tiny one for each picture.
+    across = np.tensordot(planes, _shrinker(side), (-1, 1))
+    return np.tensordot(across, _shrinker(side), (-2, 1)).reshape(len(planes), -1)
 
 
 def _shrinker(side: int) -> Vectors:

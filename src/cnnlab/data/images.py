@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
-from cnnlab.data.adapt import ADAPTERS, WHOLE, WORKING_SIDE, Box
+from cnnlab.data.adapt import ADAPTERS, WHOLE, WORKING_SIDE, Box, scaled_size
 from cnnlab.data.colors import as_viewed
 from cnnlab.errors import DataError
 
@@ -28,6 +28,7 @@ SUFFIXES = frozenset(
 # Pillow reads more, but some of it (EPS) by running another program on the file.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
 _PADDING = (128, 128, 128)
+_CHUNK, _SMALL_BYTES = 16, 8000
 
 # Pillow's own limit is below a 200-megapixel phone photo. It refuses at twice this number.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
@@ -84,18 +85,31 @@ def load_images(pictures: Iterable[Picture], spec: ImageSpec) -> Iterator[Pixels
         except UnreadableImageError as error:
             return str(error)
 
-    # Tiny images are decoded faster than threads can pass Python's lock around.
-    workers = 1 if spec.height * spec.width <= 32 * 32 and spec.adapt == "none" else os.cpu_count()
-    workers = min(workers or 1, 16)
     remaining = iter(pictures)
+    first = list(islice(remaining, _CHUNK))
+    remaining = chain(first, remaining)
+    # Tiny images are decoded faster than threads can pass Python's lock around.
+    tiny = spec.height * spec.width <= 32 * 32 and spec.adapt == "none"
+    workers = 1 if tiny and all(map(_is_small, first)) else min(os.cpu_count() or 1, 16)
     pending: deque[Future[list[Pixels | str]]] = deque()
     with ThreadPoolExecutor(workers) as pool:
-        while chunk := list(islice(remaining, 16)):
+        while chunk := list(islice(remaining, _CHUNK)):
             pending.append(pool.submit(list, map(attempt, chunk)))
             if len(pending) > 2 * workers:
                 yield from pending.popleft().result()
         for future in pending:
             yield from future.result()
+
+
+def _is_small(picture: Picture) -> bool:
+    if isinstance(picture, np.ndarray):
+        return picture.size <= _SMALL_BYTES
+    if isinstance(picture, Image.Image):
+        return picture.width * picture.height <= _SMALL_BYTES
+    try:
+        return Path(picture).stat().st_size <= _SMALL_BYTES
+    except (OSError, ValueError):  # Loading the file gives the reason.
+        return True
 
 
 def open_viewed(picture: Picture, needed_side: int) -> Image.Image:
@@ -172,8 +186,7 @@ def _fitted(image: Image.Image, spec: ImageSpec) -> Image.Image:
         return ImageOps.fit(image, size, bicubic)
     if spec.fit == "stretch":
         return image.resize(size, bicubic, reducing_gap=3)
-    scale = min(spec.width / image.width, spec.height / image.height)
-    width, height = (max(round(side * scale), 1) for side in image.size)
+    width, height = scaled_size(image, min(spec.width / image.width, spec.height / image.height))
     canvas = Image.new(image.mode, size, _PADDING[: spec.channels])
     corner = (spec.width - width) // 2, (spec.height - height) // 2
     canvas.paste(image.resize((width, height), bicubic, reducing_gap=3), corner)

@@ -17,10 +17,11 @@ from cnnlab.progress import Progress
 
 
 def read_source(data: Data, progress: Progress) -> Listing:
-    if data.source in BUILTINS:
-        listing = read_builtin(data.source, data.path, progress)
-    else:
-        listing = _read_path(Path(data.source), data, progress)
+    with progress.task("Listing images"):
+        if data.source in BUILTINS:
+            listing = read_builtin(data.source, data.path, progress)
+        else:
+            listing = _read_path(Path(data.source), data, progress)
     if data.group is None:
         return listing
     items = [replace(item, group=_group(item, data.group)) for item in listing.items]

@@ -12,17 +12,17 @@ _COLDEST, _HOTTEST = 0.05, 20.0
 
 def fit_temperature(logits: NDArray[np.float32], truth: NDArray[np.intp]) -> float:
     """Return the divisor of the logits that minimises cross-entropy."""
-    shifted = logits.astype(float) - logits.max(axis=1, keepdims=True)
+    shifted = logits - logits.max(axis=1, keepdims=True)
     # Platt's correction: n images without a mistake are evidence for (n + 1) / (n + 2), not for 1.
     doubt = 1 / (len(truth) + 2)
-    of_truth = shifted[np.arange(len(truth)), truth]
+    of_truth = shifted[np.arange(len(truth)), truth].astype(float)
     of_others = (shifted.sum(axis=1) - of_truth) / (logits.shape[1] - 1)
     target = ((1 - doubt) * of_truth + doubt * of_others).mean()
     low, high = _COLDEST, _HOTTEST
     for _ in range(20):  # The loss is convex in 1 / temperature, so bisect on its slope.
         temperature = math.sqrt(low * high)
         odds = np.exp(shifted / temperature)
-        too_sure = ((odds * shifted).sum(axis=1) / odds.sum(axis=1)).mean() > target
+        too_sure = (np.vecdot(odds, shifted) / odds.sum(axis=1)).mean(dtype=float) > target
         low, high = (temperature, high) if too_sure else (low, temperature)
     return round(temperature, 4)
 

@@ -1,9 +1,9 @@
 """A trained model, ready to classify pictures."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,7 @@ class Prediction:
     top: tuple[tuple[str, float], ...] = ()
     error: str | None = None
     pixels: Pixels | None = field(default=None, repr=False, compare=False)
-    """What the model saw."""
+    """What the model saw; only `stream` keeps it."""
 
     @property
     def label(self) -> str | None:
@@ -65,11 +65,13 @@ class Classifier:
 
     def predict(self, pictures: Picture | Iterable[Picture], top_k: int = 3) -> list[Prediction]:
         """Classify paths, PIL images or arrays. One picture gives a list of one."""
-        return list(self.stream(_as_sequence(pictures), top_k))
+        # Without their pixels, which for many pictures would fill the memory.
+        return [replace(one, pixels=None) for one in self.stream(_as_many(pictures), top_k)]
 
-    def stream(self, pictures: Sequence[Picture], top_k: int) -> Iterator[Prediction]:
+    def stream(self, pictures: Iterable[Picture], top_k: int) -> Iterator[Prediction]:
         """Yield predictions in order, holding only a few pictures in memory."""
-        loaded = zip(pictures, load_images(pictures, self.spec), strict=True)
+        named, to_load = tee(pictures)
+        loaded = zip(named, load_images(to_load, self.spec), strict=True)
         while batch := list(islice(loaded, self._batch_size)):
             readable = [pixels for _, pixels in batch if not isinstance(pixels, str)]
             rows = iter(self.probabilities(np.stack(readable)) if readable else ())
@@ -94,13 +96,16 @@ class Classifier:
         return results
 
     def _top(self, row: Probabilities, count: int) -> tuple[tuple[str, float], ...]:
-        order = np.argsort(-row, kind="stable")[: max(count, 1)].tolist()
+        count = min(max(count, 1), len(row))
+        # Sorting a thousand classes would take longer than running a small model.
+        best = np.flatnonzero(~(row < np.partition(row, -count)[-count]))
+        order = best[np.argsort(-row[best], kind="stable")[:count]].tolist()
         return tuple((self.classes[index], float(row[index])) for index in order)
 
 
-def _as_sequence(pictures: Any) -> Sequence[Picture]:
+def _as_many(pictures: Any) -> Iterable[Picture]:
     if isinstance(pictures, np.ndarray):
         single = pictures.ndim < 3 or (pictures.ndim == 3 and pictures.shape[2] in (1, 3, 4))
     else:
         single = isinstance(pictures, str | Path | Image.Image)
-    return [pictures] if single else list(pictures)
+    return [pictures] if single else iter(pictures)

@@ -22,15 +22,16 @@ def score(
     right, actual, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     precision, recall = right / predicted.clip(1), right / actual.clip(1)
     f1 = 2 * right / (actual + predicted).clip(1)
-    of_truth = probabilities[np.arange(count), truth].astype(float)
-    top5 = np.argsort(-probabilities, axis=1, kind="stable")[:, :5] == truth[:, None]
+    of_truth = probabilities[np.arange(count), truth, None]
+    earlier = np.arange(len(classes)) < truth[:, None]  # A tie goes to the earlier class.
+    ahead = ((probabilities > of_truth) | ((probabilities == of_truth) & earlier)).sum(axis=1)
     calibration_error, bins = reliability(probabilities.max(axis=1), labels == truth)
     return {
         "count": count,
         "accuracy": float(right.sum() / count),
         "accuracy_interval": wilson_interval(int(right.sum()), count),
-        "loss": float(-np.log(of_truth.clip(1e-30)).mean()),
-        "top5_accuracy": float(top5.any(axis=1).mean()) if len(classes) > 5 else None,
+        "loss": float(-np.log(of_truth.astype(float).clip(1e-30)).mean()),
+        "top5_accuracy": float((ahead < 5).mean()) if len(classes) > 5 else None,
         "balanced_accuracy": float(recall[actual > 0].mean()),
         "macro_f1": float(f1[actual + predicted > 0].mean()),
         "majority_baseline": float(actual.max() / count),

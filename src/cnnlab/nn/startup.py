@@ -1,5 +1,6 @@
 """Loads Keras quietly, with the settings that its backend reads only at start-up."""
 
+import gc
 import logging
 import os
 import platform
@@ -18,11 +19,23 @@ def load(backend: str) -> None:
     if platform.machine().lower() in ("x86_64", "amd64"):
         # TensorFlow leaves oneDNN off on AVX2 processors, where it is much faster too.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    with held_back_stderr():
+    with held_back_stderr(), _collector_paused():
         import_module("keras")
         if backend == "tensorflow":
             import_module("tensorflow").config.list_physical_devices()
     logging.getLogger("tensorflow").setLevel("ERROR")
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The import makes a million lasting objects, and searching them takes a sixth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 @contextmanager

@@ -14,7 +14,9 @@ def comparison_text(comparison: dict[str, Any]) -> str:
             [key, *("-" if v is None else str(v) for v in values)]
             for key, values in settings.items()
         ]
-        parts.append(table([["Setting", *(run["run"] for run in runs)], *rows]))
+        rows.insert(0, ["Setting", *(run["run"] for run in runs)])
+        # Whichever there are fewer of, runs or settings, goes across the screen.
+        parts.append(table(rows if len(runs) <= len(settings) else [*zip(*rows, strict=True)]))
     if others:
         parts.append(table([[_verdict(first, run)] for run in others]))
     if any(run["comparable"] for run in others):

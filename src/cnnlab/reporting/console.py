@@ -16,6 +16,9 @@ from cnnlab.progress import Advance, Progress
 class ConsoleProgress(Progress):
     """Writes to standard error: bars on a terminal, and elsewhere one line an epoch."""
 
+    def __init__(self) -> None:
+        self._on_terminal = sys.stderr.isatty()
+
     def note(self, message: str) -> None:
         print(printable(message), file=sys.stderr, flush=True)
 
@@ -27,29 +30,14 @@ class ConsoleProgress(Progress):
         self.note(f"{line}  {row['seconds']:.1f} s")
 
     @contextmanager
-    def task(self, title: str, total: int) -> Iterator[Advance]:
-        if not sys.stderr.isatty() or total == 1:
+    def task(self, title: str, total: int = 0) -> Iterator[Advance]:
+        if not self._on_terminal or total == 1:
             yield lambda _: None
             return
-        from rich import progress as bars
-        from rich.console import Console
+        from cnnlab.reporting.bars import bar
 
-        columns = (
-            bars.TextColumn("{task.description}", markup=False),
-            bars.BarColumn(),
-            bars.TaskProgressColumn(),
-            bars.TimeRemainingColumn(),
-            bars.TextColumn("left"),
-        )
-        with bars.Progress(
-            *columns,
-            console=Console(stderr=True, soft_wrap=True),
-            transient=True,
-            refresh_per_second=4,
-            redirect_stdout=sys.stdout.isatty(),
-        ) as bar:
-            task = bar.add_task(title, total=total or None)
-            yield lambda count: bar.advance(task, count)
+        with bar(title, total) as advance:
+            yield advance
 
 
 def printable(text: str) -> str:

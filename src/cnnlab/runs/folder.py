@@ -66,7 +66,7 @@ class Run:
 def reading(path: Path) -> Iterator[Path]:
     try:
         yield path
-    except (OSError, ValueError, TypeError, KeyError, RecursionError, csv.Error) as error:
+    except (OSError, ValueError, TypeError, LookupError, RecursionError, csv.Error) as error:
         reason = getattr(error, "strerror", None) or error
         raise RunError(
             f"{path} is missing or damaged ({reason}). Restore it from a copy, or train again "
@@ -74,10 +74,16 @@ def reading(path: Path) -> Iterator[Path]:
         ) from None
 
 
-def read_rows(path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
+def read_rows(path: Path, columns: Sequence[str], split: str | None = None) -> list[dict[str, str]]:
+    """With `split`, return only its rows."""
     with reading(path):
-        rows = csv.DictReader(io.StringIO(path.read_bytes().decode("utf-8-sig"), newline=""))
-        return [{column: unguarded(row[column] or "") for column in columns} for row in rows]
+        text = path.read_bytes().decode("utf-8-sig")
+        lines: Iterator[list[str]] = filter(None, csv.reader(io.StringIO(text, newline="")))
+        header = next(lines, [])
+        places = {column: header.index(column) for column in columns}
+        if split is not None:
+            lines = (line for line in lines if line[places["split"]] == split)
+        return [{column: unguarded(line[at]) for column, at in places.items()} for line in lines]
 
 
 def recorded_splits(path: Path) -> dict[int | str, str]:

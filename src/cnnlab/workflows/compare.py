@@ -15,6 +15,7 @@ from cnnlab.runs.folder import ONNX, SPLIT_COLUMNS, SPLITS, Run, read_rows
 from cnnlab.workflows.evaluate import score_source
 
 Right = NDArray[np.bool_]
+Images = list[dict[str, str]]
 _SIGNIFICANCE = 0.05
 
 
@@ -25,13 +26,7 @@ def compare(
     for run in runs:
         run.require_finished()
     if data is None:
-        tables = [run.predictions for run in runs]
-        right = [np.array([row["truth"] == row["label"] for row in table]) for table in tables]
-        identities = [_scored_images(run) for run in runs]
-        paired = [
-            _same_images(runs[0], identities[0], *other)
-            for other in zip(runs, identities, strict=True)
-        ]
+        right, paired = _right_as_scored(runs, progress)
     else:
         right, paired = _right_on(runs, data, progress), [True] * len(runs)
     rows = [_row(run, one) for run, one in zip(runs, right, strict=True)]
@@ -56,23 +51,31 @@ def _row(run: Run, right: Right) -> dict[str, Any]:
     }
 
 
-def _scored_images(run: Run) -> tuple[int, int]:
-    """Return hashes of the scored images' names and labels, and of their pixels."""
-    rows = [
-        row
-        for row in read_rows(run.folder / SPLITS, SPLIT_COLUMNS)
-        if row["split"] == run.record.split
-    ]
-    return hash(tuple((row["image"], row["label"]) for row in rows)), hash(
-        tuple(row["digest"] for row in rows)
-    )
+def _right_as_scored(runs: Sequence[Run], progress: Progress) -> tuple[list[Right], list[bool]]:
+    """Also return whether each run was scored on the first one's images."""
+    right, paired, first_images = [], [], _scored_images(runs[0])
+    with progress.task("Reading runs", len(runs)) as advance:
+        for run in runs:
+            right.append(np.array([row["truth"] == row["label"] for row in run.predictions]))
+            paired.append(_same_images(runs[0], first_images, run))
+            advance(1)
+    return right, paired
 
 
-def _same_images(first: Run, mine: tuple[int, int], second: Run, theirs: tuple[int, int]) -> bool:
-    if first.record.image == second.record.image:
-        return mine == theirs
+def _scored_images(run: Run) -> Images:
+    return read_rows(run.folder / SPLITS, SPLIT_COLUMNS, run.record.split)
+
+
+def _same_images(first: Run, first_images: Images, other: Run) -> bool:
+    if first.record.image == other.record.image:
+        same_data = first.record.fingerprint == other.record.fingerprint
+        return same_data or first_images == _scored_images(other)
     # At another input size the pixels cannot be compared.
-    return mine[0] == theirs[0] and first.record.source == second.record.source
+    mine, theirs = (
+        [(row["image"], row["label"]) for row in rows]
+        for rows in (first_images, _scored_images(other))
+    )
+    return mine == theirs and first.record.source == other.record.source
 
 
 def _right_on(runs: Sequence[Run], data: str, progress: Progress) -> list[Right]:

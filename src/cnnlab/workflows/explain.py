@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cnnlab.config.messages import suggestion
+from cnnlab.data.adapt import scaled_size
 from cnnlab.data.images import open_viewed, seen_box
 from cnnlab.data.text import canonical, listed
 from cnnlab.errors import ConfigError, DataError
@@ -27,20 +28,19 @@ def explain(
     if len(pictures) > MOST_PICTURES:
         raise ConfigError(f"explain draws up to {MOST_PICTURES} images, not {len(pictures):,}.")
     classifier = classifier_of(run, progress)
-    predictions = [_readable(one) for one in classifier.predict(pictures, top_k=len(classes))]
-    network = network_of(run, SILENT)
+    predictions = [_readable(one) for one in classifier.stream(pictures, len(classes))]
+    network, _ = network_of(run, progress)
 
     from cnnlab.nn.tf_probe import class_map
 
-    explanations = []
+    explanations: list[Explanation] = []
     for path, one in zip(pictures, predictions, strict=True):
         assert one.pixels is not None
         label, picture = class_name or one.top[0][0], open_viewed(path, _SHOWN_SIDE)
-        box, heat = (
-            seen_box(picture, classifier.spec),
-            class_map(network, one.pixels, classes.index(label)),
-        )
-        picture.thumbnail((_SHOWN_SIDE, _SHOWN_SIDE))
+        box = seen_box(picture, classifier.spec)
+        with progress.task(f"Explaining image {len(explanations) + 1} of {len(pictures)}"):
+            heat = class_map(network, one.pixels, classes.index(label))
+        picture = picture.resize(scaled_size(picture, min(_SHOWN_SIDE / max(picture.size), 1)))
         explanations.append(
             Explanation(
                 Path(path).name, picture, box, one.pixels, heat, label, dict(one.top)[label]
@@ -50,9 +50,9 @@ def explain(
 
 
 def inspect(run: Run, picture: str, progress: Progress = SILENT) -> Inspection:
-    prediction = _readable(classifier_of(run, progress).predict(picture)[0])
+    prediction = _readable(next(classifier_of(run, progress).stream([picture], 3)))
     assert prediction.pixels is not None
-    network = network_of(run, SILENT)
+    network, _ = network_of(run, progress)
 
     from cnnlab.nn.describe import describe
     from cnnlab.nn.tf_probe import first_kernel, layer_outputs

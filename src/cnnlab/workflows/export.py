@@ -56,8 +56,8 @@ def export(run: Run, kind: str, int8: bool, out: Path, progress: Progress = SILE
     expected = source.probabilities(dataset.pixels, rows, progress)
     with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=out.parent) as folder:
         draft = Path(folder, "model" + _SUFFIXES[kind]).absolute()
-        progress.note(f"Converting to {kind}.")
-        runner = _write(run, kind, calibration, draft)
+        with progress.task(f"Converting to {kind}"):
+            runner = _write(run, kind, calibration, draft)
         got = _run_all(runner, dataset.pixels, rows, progress)
         agreement = float((got.argmax(axis=1) == expected.argmax(axis=1)).mean())
         close = np.abs(got - expected).max() <= _FLOAT_TOLERANCE
@@ -112,10 +112,12 @@ def _write(run: Run, kind: str, calibration: Pixels | None, path: Path) -> Runne
             quantize_onnx(run.content(ONNX), calibration, path)
         return Classifier(path.read_bytes()).probabilities
 
+    network, _ = network_of(run, SILENT)
+
     from cnnlab.nn import tf_export, tf_formats
     from cnnlab.nn.networks import for_shipping
 
-    model = for_shipping(run.config.model, network_of(run, SILENT), run.record.temperature)
+    model = for_shipping(run.config.model, network, run.record.temperature)
     if kind == "litert":
         tf_formats.write_litert(model, metadata(run.record), calibration, path)
         return tf_formats.open_litert(path)

@@ -39,7 +39,6 @@ def finish(
     from cnnlab.nn.describe import describe
 
     best_epoch = best_index(state.history, config.train.monitor) + 1
-    progress.note(f"Exporting and scoring the model of epoch {best_epoch}.")
     run = replace(run, record=replace(run.record, temperature=temperature))
     network = best_network(run, config, state)
     scored = score_held_out(_export(run, config, network, dataset), dataset, progress)

@@ -1,5 +1,6 @@
 """Opens the model of a run."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,21 +40,32 @@ def load(name: str | Path | None = None, progress: Progress = SILENT) -> Classif
     return classifier_of(choose_run(name, progress), progress)
 
 
+def load_keras(progress: Progress) -> None:
+    """Call this before the first import from `cnnlab.nn`, which would be seconds of silence."""
+    with progress.task("Loading Keras"):
+        import_module("cnnlab.nn")
+
+
 def classifier_of(run: Run, progress: Progress) -> Classifier:
     if run.is_finished:
         return Classifier(run.content(ONNX), str(run.folder / ONNX))
-    network = network_of(run, progress)
+    network, best_epoch = network_of(run, progress)
+    progress.note(
+        f"{run.folder} is unfinished: using its best checkpoint, of epoch {best_epoch}. "
+        f"To finish it: {command('resume', run.folder)}"
+    )
 
     from cnnlab.nn.networks import for_shipping
     from cnnlab.nn.tf_export import to_onnx
 
     about = metadata(run.record)
     noise = np.random.default_rng(0).integers(0, 256, (2, *about.image.shape), np.uint8)
-    return Classifier(to_onnx(for_shipping(run.config.model, network, None), about, noise))
+    with progress.task("Exporting the model"):
+        return Classifier(to_onnx(for_shipping(run.config.model, network, None), about, noise))
 
 
-def network_of(run: Run, progress: Progress) -> Any:
-    """Return the run's best Keras network, from images to logits. This loads TensorFlow."""
+def network_of(run: Run, progress: Progress) -> tuple[Any, int]:
+    """Return the run's best Keras network, from images to logits, and its epoch."""
     from cnnlab.runs.checkpoint import load_checkpoint
     from cnnlab.runs.history import best_index
 
@@ -63,13 +75,9 @@ def network_of(run: Run, progress: Progress) -> Any:
         raise RunError(f"{run.folder} has lost its checkpoint folder. Restore it, or train again.")
     if not state.history:
         raise RunError(f"{run.folder} has not finished an epoch yet. If it stopped, run: {resume}")
-    if not run.is_finished:
-        epoch = best_index(state.history, config.train.monitor) + 1
-        progress.note(
-            f"{run.folder} is unfinished: using its best checkpoint, of epoch {epoch}. "
-            f"To finish it: {resume}"
-        )
-    return best_network(run, config, state)
+    load_keras(progress)
+    with progress.task("Building the model"):
+        return best_network(run, config, state), best_index(state.history, config.train.monitor) + 1
 
 
 def best_network(run: Run, config: "Config", state: "Checkpoint") -> Any:

@@ -12,7 +12,7 @@ from cnnlab.runs.checkpoint import load_checkpoint, load_pretrained
 from cnnlab.runs.folder import Run
 from cnnlab.runs.record import Record
 from cnnlab.runs.writing import create_run
-from cnnlab.workflows.models import blueprint
+from cnnlab.workflows.models import blueprint, load_keras
 from cnnlab.workflows.recorded_data import recorded_dataset
 from cnnlab.workflows.setup import new_record
 from cnnlab.workflows.train import assist, complete
@@ -32,12 +32,14 @@ def resume(run: Run, epochs: int | None = None, progress: Progress = SILENT) -> 
     dataset = recorded_dataset(run, config, progress)
 
     backend.choose(config.runtime.backend)
+    load_keras(progress)
 
     from cnnlab.nn.learner import build_learner
 
     device = _device_as_recorded(run.record, config, progress)
     config = config.changed("train", epochs=epochs or config.train.epochs)
-    learner = build_learner(config, dataset, blueprint(run.record), device)
+    with progress.task("Building the model"):
+        learner = build_learner(config, dataset, blueprint(run.record), device)
     start = load_pretrained(run.folder)
     if epochs is not None:
         record = replace(new_record(config, dataset, device), parent=str(run.folder.resolve()))

@@ -22,7 +22,7 @@ from cnnlab.runs.folder import Run
 from cnnlab.runs.record import Record
 from cnnlab.runs.writing import create_run
 from cnnlab.workflows.experiment import open_experiment, pixel_scaling, prepare_data, split_rule
-from cnnlab.workflows.models import blueprint, metadata
+from cnnlab.workflows.models import blueprint, load_keras, metadata
 
 if TYPE_CHECKING:
     from cnnlab.nn.device import Device
@@ -51,14 +51,19 @@ def set_up(target: str, overrides: Sequence[str], out: Path | None, progress: Pr
     backend.choose(config.runtime.backend)
     tensors = timm_tensors(model, progress) if isinstance(model, PretrainedModel) else {}
     config, dataset = prepare_data(config, listing, out, progress)
+    load_keras(progress)
+    with progress.task("Building the model"):
+        return _build(config, dataset, tensors)
 
+
+def _build(config: Config, dataset: Dataset, tensors: Arrays) -> Setup:
     from cnnlab.nn.device import prepare_device
     from cnnlab.nn.learner import build_learner
 
     device = prepare_device(config.runtime)
     record, start = new_record(config, dataset, device), Arrays()
-    if isinstance(model, CustomModel):
-        record, start = _with_custom(model, config.seed, record, dataset)
+    if isinstance(config.model, CustomModel):
+        record, start = _with_custom(config.model, config.seed, record, dataset)
     learner = build_learner(config, dataset, blueprint(record), device)
     return Setup(
         learner, record, learner.pretrained.arrays_from(tensors) if learner.pretrained else start

@@ -14,6 +14,7 @@ from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.folder import CONFIG, RECORD, RUNS, find_run
 from cnnlab.runs.record import LayerRow
 from cnnlab.workflows.experiment import config_file, open_experiment
+from cnnlab.workflows.models import load_keras
 
 
 def summary(
@@ -35,6 +36,7 @@ def summary(
         classes = len(classes_of(listing))
     if config.model.name == "custom":
         raise ConfigError("Only `train` runs a custom builder. Summarise the finished run.")
+    load_keras(progress)
 
     from cnnlab.nn.blueprint import Blueprint
     from cnnlab.nn.describe import describe

@@ -25,6 +25,7 @@ from cnnlab.runs.folder import CONFIG, RUNS, SPLIT_COLUMNS, SPLITS, Run, open_ru
 from cnnlab.runs.history import best_index
 from cnnlab.runs.writing import split_rows, write_csv, writing
 from cnnlab.workflows.experiment import open_experiment, prepare_data
+from cnnlab.workflows.models import load_keras
 from cnnlab.workflows.resume import resume
 from cnnlab.workflows.search import ERROR, Search
 from cnnlab.workflows.setup import set_up
@@ -49,6 +50,7 @@ def sweep(target: str, overrides: Sequence[str] = (), progress: Progress = SILEN
         raise ConfigError("A sweep ranks by validation data. Set data.validation above 0.")
     monitor = config.train.monitor
     folder = _folder_for(config.model_copy(update={"sweep": plan}), dataset.fingerprint())
+    load_keras(progress)
     with writing(folder):
         write_csv(folder / SPLITS, SPLIT_COLUMNS, split_rows(dataset))
         search = Search(folder / "sweep.db", plan, config.seed, minimise=monitor == "val_loss")
@@ -107,7 +109,8 @@ def _run_trial(folder: Path, search: Search, monitor: str, progress: Progress) -
     pruning = _Pruning(trial, monitor, progress)
     try:
         out = folder / "trials" / str(trial.number)
-        setup = set_up(str(folder / CONFIG), settings, out, SILENT)
+        with progress.task("Setting up the trial"):
+            setup = set_up(str(folder / CONFIG), settings, out, SILENT)
         history = run_epochs(setup.create_run(out), setup.learner, pruning)[1].history
     except optuna.TrialPruned:
         search.study.tell(trial, state=TrialState.PRUNED)
@@ -132,7 +135,7 @@ class _Pruning(Progress):
     def __init__(self, trial: optuna.Trial, monitor: str, outer: Progress) -> None:
         self.trial, self.monitor, self.outer = trial, monitor, outer
 
-    def task(self, title: str, total: int) -> Any:
+    def task(self, title: str, total: int = 0) -> Any:
         return self.outer.task(title, total)
 
     def epoch(self, row: Mapping[str, float], epochs: int) -> None:

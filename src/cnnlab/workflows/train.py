@@ -23,6 +23,7 @@ from cnnlab.runs.checkpoint import (
     save_checkpoint,
 )
 from cnnlab.runs.folder import HISTORY, Run, open_run
+from cnnlab.runs.history import best_index
 from cnnlab.runs.writing import require_free, write_history, writing
 from cnnlab.workflows.finish import finish
 from cnnlab.workflows.setup import set_up
@@ -65,13 +66,16 @@ def complete(
             f"({counted(device.threads, 'thread')}{shared})."
         )
         part, state = run_epochs(run, learner, progress, callbacks)
-        temperature = None
-        if len(part.examples.validation):
-            truth = dataset.labels[dataset.rows[VALIDATION]]
-            temperature = fit_temperature(validation_logits(part, state.best), truth)
-        if learner.config.runtime.backend == "jax":
-            return _finish_on_tensorflow(run, temperature, started, progress)
-        return finish(run, learner.config, dataset, state, temperature, started, progress)
+        best_epoch = best_index(state.history, learner.config.train.monitor) + 1
+        progress.note(f"Exporting and scoring the model of epoch {best_epoch}.")
+        with progress.task("Finishing the run"):
+            temperature = None
+            if len(part.examples.validation):
+                truth = dataset.labels[dataset.rows[VALIDATION]]
+                temperature = fit_temperature(validation_logits(part, state.best), truth)
+            if learner.config.runtime.backend == "jax":
+                return _finish_on_tensorflow(run, temperature, started)
+            return finish(run, learner.config, dataset, state, temperature, started, progress)
 
 
 def run_epochs(
@@ -125,11 +129,8 @@ def _fit(
     return part, fit(part, state, save, progress, callbacks)
 
 
-def _finish_on_tensorflow(
-    run: Run, temperature: float | None, started: float, progress: Progress
-) -> Run:
+def _finish_on_tensorflow(run: Run, temperature: float | None, started: float) -> Run:
     """The exporter needs Keras on TensorFlow, and a process has only one backend."""
-    progress.note("Exporting and scoring the best model.")
     arguments = [run.folder, temperature or 0, time.perf_counter() - started]
     words = [sys.executable, "-P", "-m", "cnnlab.workflows.finish", *map(str, arguments)]
     result = subprocess.run(words, capture_output=True, text=True, errors="replace")

@@ -1,8 +1,12 @@
 import json
+import math
 import zipfile
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
+from ai_edge_litert.interpreter import Interpreter
 
 from cnnlab.data.builtin import SAMPLE
 from cnnlab.errors import RunError
@@ -42,6 +46,17 @@ def test_int8_is_smaller_and_says_what_it_lost(quickstart, kind):
     assert done.size < 0.5 * (quickstart.folder / "model.onnx").stat().st_size
     assert done.agreement > 0.95
     assert sum(done.recall_changes.values()) / 10 == pytest.approx(done.accuracy_change)
+
+
+def test_int8_leaves_the_first_layer_in_float_and_not_the_last(quickstart):
+    for kind, out in (("onnx", "m.onnx"), ("litert", "m.tflite")):
+        exporting.export(quickstart, kind, True, Path(out))
+    kernels = [one for one in onnx.load("m.onnx").graph.initializer if len(one.dims) == 4]
+    in_onnx = {math.prod(one.dims): one.data_type == onnx.TensorProto.INT8 for one in kernels}
+    tensors = Interpreter(model_path="m.tflite").get_tensor_details()
+    in_litert = {t["shape"].prod(): t["dtype"] == np.int8 for t in tensors if t["shape"].size == 4}
+    for quantized in (in_onnx, in_litert):
+        assert not quantized[2 * 2 * 8] and quantized[max(in_onnx)]
 
 
 def test_one_onnx_file_predicts_with_only_the_small_packages(quickstart):

@@ -17,10 +17,12 @@ from cnnlab.progress import Progress
 
 # Small enough for the feature maps to stay in the processor's cache.
 _VALUES_PER_BATCH = 8 * 224 * 224 * 3
+# For a batch of one, TensorFlow gives oneDNN a layout that only its slowest kernel takes.
+SMALLEST_BATCH = 2
 
 
 def outputs(model: keras.Model, inputs: NDArray[Any], rows: Rows) -> Iterator[NDArray[np.float32]]:
-    size = min(max(_VALUES_PER_BATCH // math.prod(inputs.shape[1:]), 1), 256)
+    size = min(max(_VALUES_PER_BATCH // math.prod(inputs.shape[1:]), SMALLEST_BATCH), 256)
     for start in range(0, len(rows), size):
         batch = rows[start : start + size]
         # The last batch is filled up, since a new shape would be traced again.

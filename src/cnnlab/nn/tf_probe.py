@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from cnnlab.data.images import Pixels
 from cnnlab.nn.describe import output_of
+from cnnlab.nn.features import SMALLEST_BATCH
 from cnnlab.nn.pretrained import STAGE_POOL
 
 Values = NDArray[np.float32]
@@ -80,4 +81,4 @@ def _taps(network: keras.Model) -> list[tuple[Any, Any]]:
 
 
 def _batch(pixels: Pixels) -> Any:
-    return tf.constant(pixels[None], tf.float32)
+    return tf.constant(np.stack([pixels] * SMALLEST_BATCH), tf.float32)

@@ -1,6 +1,7 @@
 """Writes a run's model for another runtime, and proves the file before keeping it."""
 
 import math
+import os
 import statistics
 import tempfile
 import time
@@ -19,6 +20,7 @@ from cnnlab.data.splits import Rows, stratified_cap
 from cnnlab.errors import ConfigError, RunError
 from cnnlab.inference.classifier import Classifier, Probabilities
 from cnnlab.inference.metrics import score
+from cnnlab.inference.quantize import first_in_float, quantize_onnx
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.atomic import PARTIAL_PREFIX
 from cnnlab.runs.folder import ONNX, Run
@@ -107,11 +109,11 @@ def _write(run: Run, kind: str, calibration: Pixels | None, path: Path) -> Runne
     if kind == "onnx":
         path.write_bytes(run.content(ONNX))
         if calibration is not None:
-            from cnnlab.inference.quantize import quantize_onnx
-
             quantize_onnx(run.content(ONNX), calibration, path)
         return Classifier(path.read_bytes()).probabilities
 
+    # Training turns oneDNN on, but it takes a hundred times as long over a single image.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     network, _ = network_of(run, SILENT)
 
     from cnnlab.nn import tf_export, tf_formats
@@ -119,7 +121,8 @@ def _write(run: Run, kind: str, calibration: Pixels | None, path: Path) -> Runne
 
     model = for_shipping(run.config.model, network, run.record.temperature)
     if kind == "litert":
-        tf_formats.write_litert(model, metadata(run.record), calibration, path)
+        in_float = first_in_float({row["name"]: row["parameters"] for row in run.record.layers})
+        tf_formats.write_litert(model, metadata(run.record), calibration, in_float, path)
         return tf_formats.open_litert(path)
     if kind == "savedmodel":
         tf_formats.write_savedmodel(model, metadata(run.record), path)

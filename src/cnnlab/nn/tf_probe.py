@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from cnnlab.data.images import Pixels
 from cnnlab.nn.describe import output_of
 from cnnlab.nn.features import SMALLEST_BATCH
+from cnnlab.nn.first_weights import STEM
 from cnnlab.nn.pretrained import STAGE_POOL
 
 Values = NDArray[np.float32]
 _COARSEST_MAP, _DEPTHS = 8, 3
-_BLUR = 0.08  # As a share of the side.
+_BLUR = 0.1  # As a share of the side.
 
 
 def layer_outputs(network: keras.Model, pixels: Pixels) -> dict[str, Values]:
@@ -77,7 +78,11 @@ def _taps(network: keras.Model) -> list[tuple[Any, Any]]:
     outputs = [output_of(layer) for layer in activations or spatial] or [network.input]
     last_of_size = {tuple(out.shape[1:3]): out for out in outputs}
     fine = [out for size, out in last_of_size.items() if min(size) >= _COARSEST_MAP]
-    return [(out, out) for out in fine[-_DEPTHS:] or outputs[:1]]
+    chosen = fine[-_DEPTHS:] or outputs[:1]
+    if any(layer.name == STEM for layer in spatial):
+        # A whitening stem passes on only edges; the pixels say on which side the object lies.
+        chosen.insert(0, output_of(network.get_layer("scale")))
+    return [(out, out) for out in chosen]
 
 
 def _batch(pixels: Pixels) -> Any:

@@ -4,6 +4,7 @@ python scripts/benchmark.py keras mnist_cnn --data FOLDER [--epochs 2] [--limit 
 python scripts/benchmark.py predict runs/cifar10_improved image.png
 python scripts/benchmark.py fastai flowers --peers-python PYTHON_WITH_FASTAI
 python scripts/benchmark.py airbench --peers-python PYTHON_WITH_TORCH --set data.path=FOLDER
+python scripts/benchmark.py torch --peers-python PYTHON_WITH_TORCH --set data.path=FOLDER
 """
 
 import json
@@ -139,6 +140,20 @@ def airbench(peers_python, overrides, peer_epochs, train_only):
             first = ours("cnnlab cifar10_fast", Path(name, "run"), "cifar10_fast", overrides)
         command = [peers_python, PEERS / "airbench.py", arrays, peer_epochs]
         show([first, peer("airbench in PyTorch", command, **TORCH_MEMORY)])
+
+
+@main.command()
+@click.option("--peers-python", required=True, help="A Python with PyTorch.")
+@click.option("--set", "overrides", multiple=True, help="Change a setting of cifar10_improved.")
+def torch(peers_python, overrides):
+    """cifar10_improved without augmentation, beside PyTorch. Compare the last epochs."""
+    off = [f"augment.{key}=0" for key in ("shift", "rotation", "shear", "zoom")]
+    overrides = [*off, "augment.flip=false", "data.validation=0", "train.epochs=2", *overrides]
+    with tempfile.TemporaryDirectory() as name:
+        epochs = save_arrays("cifar10_improved", overrides, arrays := Path(name, "data.npz"))
+        first = ours("cnnlab cifar10_improved", Path(name, "run"), "cifar10_improved", overrides)
+        command = [peers_python, PEERS / "torch_improved.py", arrays, epochs]
+        show([first, peer("PyTorch", command, **TORCH_MEMORY)])
 
 
 if __name__ == "__main__":

@@ -20,3 +20,11 @@ def test_only_differing_settings_are_listed_and_equal_models_are_noise(tiny, tin
     assert (found["runs"][1]["p_value"], found["runs"][1]["significant"]) == (1, False)
     for split in ("train", "validation"):
         assert b"epoch_accuracy" in next(logged.folder.glob(f"tensorboard/{split}/*")).read_bytes()
+
+
+def test_another_kind_of_optimizer_is_one_row_and_many_runs_are_listed_downwards(quickstart, tiny):
+    settings = invoke_json("compare", quickstart.folder, tiny.folder)["settings"]
+    assert [key for key in settings if "optimizer" in key] == ["train.optimizer.name"]
+    many = [quickstart.folder, tiny.folder] * len(settings)
+    lines = invoke("compare", *many).stdout.splitlines()
+    assert next(line for line in lines if line.startswith("Setting")).split()[1:] == list(settings)

@@ -95,7 +95,18 @@ def _differing_settings(runs: Sequence[Run]) -> dict[str, list[Any]]:
     settings = [_flat(run.config.model_dump(mode="json", exclude={"name"})) for run in runs]
     keys = dict.fromkeys(key for one in settings for key in one)
     columns = {key: [one.get(key) for one in settings] for key in keys}
-    return {key: values for key, values in columns.items() if len(set(map(str, values))) > 1}
+    differing = {key: values for key, values in columns.items() if _differ(values)}
+    # Where the kind of model or optimizer differs, a key that only one kind has says nothing more.
+    kinds = tuple(key.removesuffix("name") for key in differing if key.endswith(".name"))
+    return {
+        key: values
+        for key, values in differing.items()
+        if not key.startswith(kinds) or _differ([one[key] for one in settings if key in one])
+    }
+
+
+def _differ(values: list[Any]) -> bool:
+    return len(set(map(str, values))) > 1
 
 
 def _flat(value: Any, path: KeyPath = ()) -> dict[str, Any]:

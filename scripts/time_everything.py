@@ -120,7 +120,7 @@ def cell(result):
 
 
 @click.command(help=__doc__)
-@click.option("--inputs", default=",".join(INPUTS), show_default=True)
+@click.option("--inputs", default="few,many,photos", show_default=True, help=f"Of {list(INPUTS)}.")
 @click.option("--only", default="", help="These commands alone; most need train, or --keep.")
 @click.option("--keep", type=Path, help="A folder to keep the inputs in, for the next time.")
 def main(inputs, only, keep):

@@ -20,7 +20,6 @@ from cnnlab.data.splits import Rows, stratified_cap
 from cnnlab.errors import ConfigError, RunError
 from cnnlab.inference.classifier import Classifier, Probabilities
 from cnnlab.inference.metrics import score
-from cnnlab.inference.quantize import first_in_float, quantize_onnx
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.atomic import PARTIAL_PREFIX
 from cnnlab.runs.folder import ONNX, Run
@@ -109,6 +108,8 @@ def _write(run: Run, kind: str, calibration: Pixels | None, path: Path) -> Runne
     if kind == "onnx":
         path.write_bytes(run.content(ONNX))
         if calibration is not None:
+            from cnnlab.inference.quantize import quantize_onnx
+
             quantize_onnx(run.content(ONNX), calibration, path)
         return Classifier(path.read_bytes()).probabilities
 
@@ -121,7 +122,11 @@ def _write(run: Run, kind: str, calibration: Pixels | None, path: Path) -> Runne
 
     model = for_shipping(run.config.model, network, run.record.temperature)
     if kind == "litert":
-        in_float = first_in_float({row["name"]: row["parameters"] for row in run.record.layers})
+        in_float = []
+        if calibration is not None:
+            from cnnlab.inference.quantize import first_in_float
+
+            in_float = first_in_float({row["name"]: row["parameters"] for row in run.record.layers})
         tf_formats.write_litert(model, metadata(run.record), calibration, in_float, path)
         return tf_formats.open_litert(path)
     if kind == "savedmodel":

@@ -9,7 +9,7 @@ from cnnlab.nn import weights
 from cnnlab.nn.blueprint import Blueprint
 from cnnlab.nn.networks import build_network, restore_network
 from cnnlab.nn.tf_layers import CheapDropout, FusedBatchNorm
-from cnnlab.nn.winograd import WinogradConv2D
+from cnnlab.nn.winograd import PooledWinogradConv2D, WinogradConv2D
 from tests.helpers import fashion, preset
 
 PLAN = Blueprint((28, 28, 1), 10)
@@ -40,8 +40,9 @@ def assert_close(ours, theirs, tolerance):
         " residual: true, pool_early: true}]",
     ],
 )
-def test_outputs_gradients_and_moving_statistics_match_stock_keras(blocks):
-    model = preset("cifar10_sgd", f"model.blocks={blocks}").model
+@pytest.mark.parametrize("activation", ["relu", "silu"])
+def test_outputs_gradients_and_moving_statistics_match_stock_keras(blocks, activation):
+    model = preset("cifar10_sgd", f"model.blocks={blocks}", f"model.activation={activation}").model
     fast = build_network(model, replace(PLAN, fast=True, tf_layers=True, winograd=True))
     stock = restore_network(model, PLAN, weights.read(weights.model_variables(fast)))
     assert any(isinstance(layer, FusedBatchNorm) for layer in fast.layers)
@@ -73,6 +74,16 @@ def test_winograd_is_a_convolution(shape):
     values = np.random.default_rng(0).normal(size=(3, *shape, 6)).astype("f4")
     layer = WinogradConv2D(5, 3, padding="same")
     assert_close(layer(values), keras.ops.conv(values, layer.kernel, padding="same"), 1e-5)
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (7, 8), (15, 5), (17, 19)])
+def test_pooled_winograd_is_a_convolution_and_a_max_pool(shape):
+    values = np.random.default_rng(0).normal(size=(3, *shape, 6)).astype("f4")
+    layer = PooledWinogradConv2D(5, 3, padding="same")
+    pooled = layer(values)
+    expected = keras.ops.max_pool(keras.ops.conv(values, layer.kernel, padding="same"), 2)
+    assert pooled.shape == expected.shape == layer.compute_output_shape(values.shape)
+    assert_close(pooled, expected, 1e-5)
 
 
 def test_cheap_dropout_drops_its_share_and_keeps_the_mean():

@@ -62,3 +62,15 @@ def test_the_stem_whitens_and_convolutions_start_as_the_identity():
     patches = stem.reshape(-1, 8)[:, :4].astype(float)
     assert np.allclose(patches.T @ patches / len(patches), np.eye(4), atol=0.02)
     assert np.allclose(conv[..., :8], np.maximum(stem, 0), atol=1e-5)
+
+
+def test_a_colour_stem_keeps_the_eight_strongest_directions():
+    images = fashion()[0][:600].reshape(200, 3, 28, 28).transpose(0, 2, 3, 1)
+    network = build_network(preset("quickstart").model, Blueprint((28, 28, 3), 10))
+    whiten(network, Examples([images], np.zeros(200), 10, np.arange(200), np.arange(0)))
+    corners = [images[:, y : y + 27, x : x + 27] / 255 for y in (0, 1) for x in (0, 1)]
+    patches = np.concatenate(corners, axis=-1).reshape(-1, 12)
+    strongest = np.linalg.svd(patches, full_matrices=False)[2][:8]
+    filters = network.get_layer(STEM).kernel.numpy().reshape(12, 16)
+    assert np.linalg.matrix_rank(filters) == 8
+    assert np.allclose(strongest.T @ strongest @ filters, filters, atol=1e-3)

@@ -10,6 +10,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from cnnlab.data.builtin import SAMPLE
 from cnnlab.errors import RunError
+from cnnlab.runs.folder import open_run
 from cnnlab.workflows import export as exporting
 from tests.helpers import invoke, python
 
@@ -46,6 +47,14 @@ def test_int8_is_smaller_and_says_what_it_lost(quickstart, kind):
     assert done.size < 0.5 * (quickstart.folder / "model.onnx").stat().st_size
     assert done.agreement > 0.95
     assert sum(done.recall_changes.values()) / 10 == pytest.approx(done.accuracy_change)
+
+
+def test_a_silu_model_trains_on_two_devices_and_exports(tiny_config):
+    settings = ["model.activation=silu", "runtime.strategy=mirrored", "runtime.devices=2"]
+    words = [word for setting in settings for word in ("--set", setting)]
+    result = python("-m", "cnnlab", "train", tiny_config, *words, "--out", "run")
+    assert result.returncode == 0, result.stderr
+    assert exporting.export(open_run(Path("run")), "litert", False, Path("m.tflite")).agreement == 1
 
 
 def test_int8_leaves_the_first_layer_in_float_and_not_the_last(quickstart):

@@ -76,6 +76,20 @@ def test_the_quickstart_learns_and_writes_the_whole_folder(quickstart):
     assert (len(right), np.mean(right)) == (1000, quickstart.metrics["accuracy"])
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        ["train.epochs=1"],
+        ["train.epochs=1", "train.batch_size=16"],
+        ["train.batch_size=1000"],
+        ["train.epochs=1", "model.blocks.2.filters=256", "model.activation=silu"],
+        ["train.epochs=1", "data.size=48"],
+    ],
+)
+def test_the_fast_recipe_still_learns_after_a_change(change):
+    assert train("quickstart", change).record.accuracy > 0.75
+
+
 def test_the_keras_file_loads_without_cnnlab_and_matches_onnx():
     run = train("quickstart", ["data.limit=200", "train.epochs=1", "model.mirror_views=true"])
     images = fashion("test")[0][:50, :, :, None]

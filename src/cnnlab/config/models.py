@@ -14,15 +14,15 @@ class Block(Section):
     filters: Width
     """Channels of each convolution."""
     convs: int = Field(default=1, ge=1, le=64)
-    """Convolutions in the block, each followed by a ReLU."""
+    """Convolutions in the block, each followed by the activation."""
     kernel: int = Field(default=3, ge=1, le=31)
     """Side of the convolution kernels."""
     padding: Padding = "same"
     """`same` keeps the size of the feature map; `valid` shrinks it."""
     batch_norm: bool = False
-    """BatchNorm between each convolution and its ReLU."""
+    """BatchNorm between each convolution and its activation."""
     residual: bool = False
-    """Add the block's input before its last ReLU, through a 1x1 convolution if widths differ."""
+    """Add the block's input before its last activation, through a 1x1 convolution if need be."""
     pool: Annotated[Literal["max", "average"] | None, Keyword] = "max"
     """A 2x2 pool after the convolutions."""
     pool_early: bool = False
@@ -43,11 +43,11 @@ class Block(Section):
 
 class Dense(Section):
     units: Width
-    """Width of the layer, which is followed by a ReLU."""
+    """Width of the layer, which is followed by the activation."""
     batch_norm: bool = False
-    """BatchNorm before the ReLU."""
+    """BatchNorm before the activation."""
     dropout: Share = 0.0
-    """Dropout after the ReLU."""
+    """Dropout after the activation."""
     l2: NonNegative = 0.0
     """L2 penalty on the layer's weights."""
 
@@ -71,6 +71,8 @@ class BlockModel(Section):
     init: Annotated[Literal["glorot", "he", "torch", "identity"], Keyword] = "glorot"
     """First weights: Glorot-uniform; He-normal convolutions; uniform within 1/sqrt(fan-in); or
     that, with each convolution's first filters passing their input through."""
+    activation: Annotated[Literal["relu", "silu"], Keyword] = "relu"
+    """The activation in the blocks and the head. SiLU is slower, but often more accurate."""
     whiten: bool = False
     """Start with a frozen 2x2 convolution that decorrelates the image's patches."""
     blocks: tuple[Block, ...] = Field(min_length=1)

@@ -1,4 +1,4 @@
-"""Networks of conv-BatchNorm-ReLU-pool-dropout blocks and a dense head."""
+"""Networks of conv-BatchNorm-activation-pool-dropout blocks and a dense head."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +9,7 @@ from keras import initializers, layers
 from cnnlab.config.models import Block, BlockModel, Head
 from cnnlab.nn import winograd
 from cnnlab.nn.blueprint import Blueprint
-from cnnlab.nn.first_weights import STEM, start_as_identity
+from cnnlab.nn.first_weights import STEM, start_as_identity, stem_width
 
 _POOLS = {"max": layers.MaxPooling2D, "average": layers.AveragePooling2D}
 _TO_VECTOR = {
@@ -20,7 +20,7 @@ _TO_VECTOR = {
 
 
 def build_blocks(model: BlockModel, plan: Blueprint) -> keras.Model:
-    builder = _Builder(plan, model.init)
+    builder = _Builder(plan, model.init, model.activation)
     image, x = plan.scaled_input()
     if model.whiten:
         x = builder.stem(x)
@@ -33,32 +33,33 @@ def build_blocks(model: BlockModel, plan: Blueprint) -> keras.Model:
 class _Builder:
     plan: Blueprint
     init: str
+    activation: str
 
     def stem(self, x: Any) -> Any:
         options = {"use_bias": False, "trainable": False, "kernel_initializer": "zeros"}
-        x = layers.Conv2D(8 * x.shape[-1], 2, **options, **self.plan.named(STEM))(x)
-        return self._relu(x, "stem_relu")
+        x = layers.Conv2D(stem_width(x.shape[-1]), 2, **options, **self.plan.named(STEM))(x)
+        return layers.Activation("relu", **self.plan.named("stem_relu"))(x)
 
     def block(self, x: Any, block: Block, name: str) -> Any:
         shortcut = x
         for number in range(1, block.convs + 1):
-            x = self._conv(x, block, block.kernel, f"{name}_conv{number}")
             if block.pool_early and number == 1:
-                x = self._pool(x, block, name)
+                x = self._conv_and_pool(x, block, name)
+            else:
+                x = self._conv(x, block, block.kernel, f"{name}_conv{number}")
             x = self._batch_norm(x, f"{name}_norm{number}") if block.batch_norm else x
             if number < block.convs:
-                x = self._relu(x, f"{name}_relu{number}")
+                x = self._activate(x, name, number)
         if block.residual:
             shortcut = self._shortcut(shortcut, block, f"{name}_shortcut")
             x = layers.Add(**self.plan.named(f"{name}_add"))([x, shortcut])
-        last_relu = f"{name}_relu{block.convs}"
         if block.pool_early:
-            x = self._relu(x, last_relu)
-        elif self.plan.fast and block.pool == "max":
+            x = self._activate(x, name, block.convs)
+        elif self.plan.fast and (block.pool, self.activation) == ("max", "relu"):
             # ReLU and max-pool commute, and this order has a quarter of the ReLU's work.
-            x = self._relu(self._pool(x, block, name), last_relu)
+            x = self._activate(self._pool(x, block, name), name, block.convs)
         else:
-            x = self._pool(self._relu(x, last_relu), block, name)
+            x = self._pool(self._activate(x, name, block.convs), block, name)
         return self.plan.dropout(x, block.dropout, f"{name}_dropout")
 
     def head(self, x: Any, head: Head) -> Any:
@@ -69,7 +70,7 @@ class _Builder:
             x = self._dense(x, dense.units, dense.l2, **self.plan.named(name))
             if dense.batch_norm:
                 x = self._batch_norm(x, f"{name}_norm")
-            x = self.plan.dropout(self._relu(x, f"{name}_relu"), dense.dropout, f"{name}_dropout")
+            x = self.plan.dropout(self._activate(x, name), dense.dropout, f"{name}_dropout")
         return self._dense(x, self.plan.classes, head.l2, name="logits", dtype="float32")
 
     def _shortcut(self, x: Any, block: Block, name: str) -> Any:
@@ -79,17 +80,27 @@ class _Builder:
         x = self._conv(x, block, 1, f"{name}_conv")
         return self._batch_norm(x, f"{name}_norm") if block.batch_norm else x
 
-    def _conv(self, x: Any, block: Block, kernel: int, name: str) -> Any:
+    def _conv_and_pool(self, x: Any, block: Block, name: str) -> Any:
+        plain_pool = (block.pool, block.pool_padding) == ("max", "valid")
+        if plain_pool and self._suits_winograd(x, block, block.kernel):
+            return self._conv(x, block, 3, f"{name}_conv1", winograd.PooledWinogradConv2D)
+        return self._pool(self._conv(x, block, block.kernel, f"{name}_conv1"), block, name)
+
+    def _suits_winograd(self, x: Any, block: Block, kernel: int) -> bool:
+        height, width, channels = x.shape[1:]
+        suited = self.plan.winograd and (kernel, block.padding) == (3, "same")
+        return suited and winograd.pays(height, width, channels, block.filters)
+
+    def _conv(
+        self, x: Any, block: Block, kernel: int, name: str, faster: Any = winograd.WinogradConv2D
+    ) -> Any:
         start = self._initializers(name, fan_in=x.shape[-1] * kernel**2)
         if self.init == "he":
             start["kernel_initializer"] = initializers.HeNormal(self.plan.seed_for(name))
         if block.batch_norm:
             # BatchNorm cancels a bias, so it has no gradient: it stays zero, and training skips it.
             start |= {"bias_initializer": "zeros", "use_bias": not self.plan.fast}
-        suited = self.plan.winograd and (kernel, block.padding) == (3, "same")
-        height, width, channels = x.shape[1:]
-        faster = suited and winograd.pays(height, width, channels, block.filters)
-        layer = winograd.WinogradConv2D if faster else layers.Conv2D
+        layer = faster if self._suits_winograd(x, block, kernel) else layers.Conv2D
         conv = layer(block.filters, kernel, padding=block.padding, **start, **self.plan.named(name))
         x = conv(x)
         if self.init == "identity":
@@ -112,8 +123,10 @@ class _Builder:
         pool = _POOLS[block.pool](2, padding=block.pool_padding, **self.plan.named(f"{name}_pool"))
         return pool(x)
 
-    def _relu(self, x: Any, name: str) -> Any:
-        return layers.Activation("relu", **self.plan.named(name))(x)
+    def _activate(self, x: Any, owner: str, number: int | str = "") -> Any:
+        name = f"{owner}_{self.activation}{number}"
+        function = self.plan.fastest(keras.activations.get(self.activation))
+        return layers.Activation(function, **self.plan.named(name))(x)
 
     def _initializers(self, name: str, fan_in: int) -> dict[str, Any]:
         seed = self.plan.seed_for(name)

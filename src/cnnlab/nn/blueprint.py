@@ -48,9 +48,9 @@ class Blueprint:
             rate, seed=self.seed_for(name), **self.named(name)
         )(x)
 
-    def fastest(self, stock: type[Any]) -> Any:
+    def fastest(self, stock: Any) -> Any:
         if not self.tf_layers:
             return stock
         from cnnlab.nn.tf_layers import STAND_INS
 
-        return STAND_INS[stock]
+        return STAND_INS.get(stock, stock)

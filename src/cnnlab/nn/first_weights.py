@@ -11,6 +11,12 @@ from cnnlab.nn.batches import Examples
 STEM = "stem_conv"
 _SAMPLE_VALUES = 2_000_000
 _EPSILON = 5e-4
+# Patches overlap, so a colour patch's four weakest directions add work and little else.
+_MOST_DIRECTIONS = 8
+
+
+def stem_width(channels: int) -> int:
+    return 2 * min(4 * channels, _MOST_DIRECTIONS)
 
 
 def whiten(network: keras.Model, examples: Examples) -> None:
@@ -21,7 +27,7 @@ def whiten(network: keras.Model, examples: Examples) -> None:
     windows = sliding_window_view(scaled, (2, 2), axis=(1, 2)).transpose(0, 1, 2, 4, 5, 3)
     patches = windows.reshape(-1, 4 * pixels.shape[-1]).astype(float)
     values, vectors = np.linalg.eigh(patches.T @ patches / len(patches))
-    filters = vectors / np.sqrt(values.clip(0) + _EPSILON)
+    filters = (vectors / np.sqrt(values.clip(0) + _EPSILON))[:, -_MOST_DIRECTIONS:]
     kernel = network.get_layer(STEM).kernel
     # With each filter's negative beside it, the ReLU loses nothing.
     kernel.assign(np.hstack([filters, -filters]).reshape(kernel.shape))

@@ -51,4 +51,19 @@ class CheapDropout(keras.layers.Dropout):  # type: ignore[misc]
         return inputs * (tf.cast(kept, inputs.dtype) * (1 / (1 - self.rate)))
 
 
-STAND_INS = {keras.layers.BatchNormalization: FusedBatchNorm, keras.layers.Dropout: CheapDropout}
+@keras.saving.register_keras_serializable("cnnlab")  # type: ignore[untyped-decorator]
+def lean_silu(inputs: Any) -> Any:
+    """Keeps the sigmoid for the gradient, which halves the passes over the feature map."""
+
+    def with_gradient(x: Any) -> Any:
+        gate = tf.sigmoid(x)
+        return x * gate, lambda above: above * (gate + tf.raw_ops.SigmoidGrad(y=gate, dy=x))
+
+    return tf.custom_gradient(with_gradient)(inputs)
+
+
+STAND_INS = {
+    keras.layers.BatchNormalization: FusedBatchNorm,
+    keras.layers.Dropout: CheapDropout,
+    keras.activations.silu: lean_silu,
+}

@@ -29,7 +29,7 @@ class _Axis:
 
 
 def pays(height: int, width: int, channels: int, filters: int) -> bool:
-    rows, columns = len(_axis(height).into), len(_axis(width).into)
+    rows, columns = (len(_axis(side, side).into) for side in (height, width))
     products = rows * columns * channels * filters
     transforms = (channels + filters) * rows * width * (height + columns)
     # The transforms are bound by memory, and run at about half the speed.
@@ -40,9 +40,15 @@ def pays(height: int, width: int, channels: int, filters: int) -> bool:
 class WinogradConv2D(keras.layers.Conv2D):  # type: ignore[misc]
     """For 3x3 kernels with stride 1 and `same` padding."""
 
+    pool = 1
+
+    def compute_output_shape(self, input_shape: Any) -> Any:
+        count, height, width, _ = input_shape
+        return count, height // self.pool, width // self.pool, self.filters
+
     def convolution_op(self, inputs: Any, kernel: Any) -> Any:
         _, height, width, channels = inputs.shape
-        down, across = _axis(height), _axis(width)
+        down, across = (_axis(side, side - side % self.pool) for side in (height, width))
         rows, columns = len(down.into), len(across.into)
         # With the batch behind both image axes, each step is one large product.
         x = ops.transpose(ops.reshape(inputs, (-1, height * width, channels)), (1, 0, 2))
@@ -56,13 +62,23 @@ class WinogradConv2D(keras.layers.Conv2D):  # type: ignore[misc]
         )
         x = ops.matmul(across.out_of[None], ops.reshape(x, (rows, columns, -1)))
         x = ops.matmul(down.out_of[None], ops.reshape(x, (1, rows, -1)))
+        if self.pool > 1:
+            x = ops.reshape(x, (1, len(down.out_of), len(across.out_of), -1))
+            x = ops.max_pool(x, self.pool)
+        _, height, width, _ = self.compute_output_shape(inputs.shape)
         x = ops.transpose(ops.reshape(x, (height * width, -1, self.filters)), (1, 0, 2))
         return ops.reshape(x, (-1, height, width, self.filters))
 
 
-def _axis(side: int) -> _Axis:
-    tiles = ceil(side / _LARGEST_TILE)
-    tile = ceil(side / tiles)
+class PooledWinogradConv2D(WinogradConv2D):
+    """With a 2x2 max-pool after it. The odd row and column that the pool drops are never made."""
+
+    pool = 2
+
+
+def _axis(side: int, outputs: int) -> _Axis:
+    tiles = ceil(outputs / _LARGEST_TILE)
+    tile = ceil(outputs / tiles)
     points = tile + 2
     into = np.zeros((points, tiles, tiles * tile + 2), np.float32)
     out_of = np.zeros((tiles * tile, points, tiles), np.float32)
@@ -75,7 +91,7 @@ def _axis(side: int) -> _Axis:
         points,
         into[:, :, 1 : side + 1].reshape(-1, side),
         _evaluation(points, 3),
-        out_of[:side].reshape(side, -1),
+        out_of[:outputs].reshape(outputs, -1),
     )
 
 

@@ -1,42 +1,22 @@
 """Time cnnlab beside its peers, as whole processes, one at a time. Linux and macOS.
 
+python scripts/benchmark.py all --peers-python PYTHON_WITH_TORCH [--data mnist FOLDER]...
 python scripts/benchmark.py keras mnist_cnn --data FOLDER [--epochs 2] [--limit 10000]
 python scripts/benchmark.py predict runs/cifar10_improved image.png
 python scripts/benchmark.py fastai flowers --peers-python PYTHON_WITH_FASTAI
 python scripts/benchmark.py airbench --peers-python PYTHON_WITH_TORCH --set data.path=FOLDER
-python scripts/benchmark.py torch --peers-python PYTHON_WITH_TORCH --set data.path=FOLDER
 """
 
-import json
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import click
-import numpy as np
+import races
+from contestants import PEERS, TORCH_MEMORY, ours, peer, save_arrays
 from measuring import CNNLAB, hardware, measure
 
-from cnnlab.progress import SILENT
 from cnnlab.reporting.console import percent, table
-from cnnlab.runs.folder import open_run
-from cnnlab.workflows.experiment import open_experiment, prepare_data
-
-PEERS = Path(__file__).resolve().parent / "peers"
-# Keeps glibc from handing PyTorch's large buffers back to the system at every step.
-TORCH_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
-
-
-def peer(name, command, **environment):
-    result = measure(name, command, **environment)
-    return replace(result, **json.loads(result.last_line))
-
-
-def ours(name, out, target, overrides, **environment):
-    settings = [word for override in overrides for word in ("--set", override)]
-    result = measure(name, [*CNNLAB, "train", target, *settings, "--out", out], **environment)
-    record = open_run(out).record
-    return replace(result, accuracy=record.accuracy, epoch=record.history[-1]["seconds"])
 
 
 def show(results):
@@ -49,20 +29,20 @@ def show(results):
     print(f"{table(rows)}\n{hardware()}\n")
 
 
-def save_arrays(preset, overrides, path):
-    """Give the peer the same images, decoded, as keras.datasets would. This warms our cache too."""
-    config, dataset = prepare_data(*open_experiment(preset, overrides, SILENT), None, SILENT)
-    shuffled = np.random.default_rng(0).permutation
-    training = shuffled(np.concatenate([dataset.rows["train"], dataset.rows["validation"]]))
-    arrays = {}
-    for split, rows in (("train", training), ("test", dataset.rows["test"])):
-        arrays |= {f"x_{split}": dataset.pixels[rows], f"y_{split}": dataset.labels[rows]}
-    np.savez(path, **arrays)
-    return config.train.epochs
-
-
 main = click.Group(help=__doc__)
 keep_option = click.option("--keep", type=Path, help="A folder to keep cnnlab's runs in.")
+
+
+@main.command("all")
+@click.option("--peers-python", required=True, help="A Python with PyTorch.")
+@click.option("--data", nargs=2, multiple=True, help="A built-in set and its local copy.")
+@click.option("--only", default="", help="Run only the entries whose names match this pattern.")
+@click.option("--out", type=Path, default="runs/benchmark", help="For results, runs and the chart.")
+def everything(peers_python, data, only, out):
+    """Time to accuracy beside every peer. Entries that OUT already holds are not run again."""
+    results = races.run(peers_python, dict(data), only, out)
+    print(f"{races.summary(results)}\n{hardware()}")
+    races.draw(results, out / "speed.png")
 
 
 @main.command()
@@ -140,20 +120,6 @@ def airbench(peers_python, overrides, peer_epochs, train_only):
             first = ours("cnnlab cifar10_fast", Path(name, "run"), "cifar10_fast", overrides)
         command = [peers_python, PEERS / "airbench.py", arrays, peer_epochs]
         show([first, peer("airbench in PyTorch", command, **TORCH_MEMORY)])
-
-
-@main.command()
-@click.option("--peers-python", required=True, help="A Python with PyTorch.")
-@click.option("--set", "overrides", multiple=True, help="Change a setting of cifar10_improved.")
-def torch(peers_python, overrides):
-    """cifar10_improved without augmentation, beside PyTorch. Compare the last epochs."""
-    off = [f"augment.{key}=0" for key in ("shift", "rotation", "shear", "zoom")]
-    overrides = [*off, "augment.flip=false", "data.validation=0", "train.epochs=2", *overrides]
-    with tempfile.TemporaryDirectory() as name:
-        epochs = save_arrays("cifar10_improved", overrides, arrays := Path(name, "data.npz"))
-        first = ours("cnnlab cifar10_improved", Path(name, "run"), "cifar10_improved", overrides)
-        command = [peers_python, PEERS / "torch_improved.py", arrays, epochs]
-        show([first, peer("PyTorch", command, **TORCH_MEMORY)])
 
 
 if __name__ == "__main__":

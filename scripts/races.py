@@ -1,0 +1,163 @@
+"""The races for time to accuracy: who runs, the table and the chart."""
+
+import json
+import re
+import shutil
+import sys
+from dataclasses import asdict, dataclass
+from statistics import mean
+
+from contestants import PEERS, TORCH_MEMORY, ours, peer, save_arrays
+from measuring import Result, hardware
+
+from cnnlab.reporting.console import table
+from cnnlab.reporting.style import BLUE, ORANGE, figure
+
+SEEDS = (1, 2, 3)  # No search has used them.
+TITLES = {"mnist": "MNIST", "fashion_mnist": "Fashion-MNIST", "cifar10": "CIFAR-10"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    preset: str
+    """The experiment to run; a peer only takes its images."""
+    settings: tuple[str, ...] = ()
+    script: str | None = None
+    """A peer's file. Without one, cnnlab runs."""
+    seeds: tuple[int, ...] = SEEDS[:1]
+    against: str | None = None
+
+    @property
+    def source(self):
+        return next(source for source in TITLES if self.preset.startswith(source))
+
+
+def _widths(*widths):
+    return (f"model.blocks.{block}.filters={width}" for block, width in enumerate(widths))
+
+
+ALL_IMAGES = "data.validation=0"  # As the PyTorch peers have.
+SHORT = (
+    *_widths(32, 96, 128),
+    *("train.epochs=2", "train.batch_size=250", "train.learning_rate=0.12"),
+)
+LONG_MNIST = (
+    *_widths(32, 96, 128),
+    *("augment.rotation=10", "augment.zoom=0.1", "train.epochs=8", "train.learning_rate=0.06"),
+    ALL_IMAGES,
+)
+LONG_FASHION = (
+    *_widths(48, 128, 192),
+    *("model.blocks.0.convs=2", "model.activation=silu", "augment.shift=0.06"),
+    *("augment.cutout=0.35", "train.epochs=22", "train.batch_size=500", ALL_IMAGES),
+)
+PLAIN = (
+    *(f"augment.{key}=0" for key in ("shift", "rotation", "shear", "zoom")),
+    *("augment.flip=false", "train.epochs=2", "data.limit=5000", ALL_IMAGES),
+)
+ENTRIES = (
+    Entry("Keras mnist_cnn", "mnist_cnn", script="plain_keras.py"),
+    Entry("mnist_fast", "mnist_fast", seeds=SEEDS, against="Keras mnist_cnn"),
+    Entry("mnist_fast, longer", "mnist_fast", LONG_MNIST),
+    Entry("Keras fashion_mnist_cbapd", "fashion_mnist_cbapd", script="plain_keras.py"),
+    Entry(
+        "fashion_mnist_fast", "fashion_mnist_fast", seeds=SEEDS, against="Keras fashion_mnist_cbapd"
+    ),
+    Entry("fashion_mnist_fast, longer", "fashion_mnist_fast", LONG_FASHION),
+    Entry("airbench", "cifar10_fast", ("train.epochs=8",), "airbench.py"),
+    Entry("cifar10_fast", "cifar10_fast", (ALL_IMAGES,), seeds=SEEDS, against="airbench"),
+    Entry("airbench, 1 epoch", "cifar10_fast", ("train.epochs=1",), "airbench.py"),
+    Entry(
+        "cifar10_fast, cut short",
+        "cifar10_fast",
+        (*SHORT, ALL_IMAGES),
+        seeds=SEEDS,
+        against="airbench, 1 epoch",
+    ),
+    Entry("PyTorch cifar10_improved", "cifar10_improved", PLAIN, "torch_improved.py"),
+    Entry("cifar10_improved", "cifar10_improved", PLAIN, against="PyTorch cifar10_improved"),
+    Entry("airbench at the matrix peak", "cifar10_fast", script="matrix_peak.py"),
+)
+
+
+def run(peers_python, folders, only, out):
+    """Return each entry's results. They are saved one by one, as the whole takes hours."""
+    out.mkdir(parents=True, exist_ok=True)
+    results = {}
+    for entry in ENTRIES:
+        for seed in entry.seeds:
+            saved = out / f"{re.sub(r'[ ,]+', '_', entry.name)}-{seed}.json"
+            if not saved.exists() and re.search(only, entry.name):
+                result = _run_once(entry, seed, peers_python, folders, saved.with_suffix(""))
+                saved.write_text(json.dumps(asdict(result)))
+            if saved.exists():
+                results.setdefault(entry, []).append(Result(**json.loads(saved.read_text())))
+    return results
+
+
+def _run_once(entry, seed, peers_python, folders, out):
+    overrides = [*entry.settings, f"seed={seed}"]
+    if entry.source in folders:
+        overrides.append(f"data.path={folders[entry.source]}")
+    epochs = save_arrays(entry.preset, overrides, arrays := out.with_name("images.npz"))
+    if entry.script is None:
+        shutil.rmtree(out, ignore_errors=True)  # Left by an interrupted benchmark.
+        return ours(entry.name, out, entry.preset, overrides)
+    script = PEERS / entry.script
+    if entry.script == "plain_keras.py":
+        model = out.with_suffix(".keras")
+        return peer(entry.name, [sys.executable, script, entry.preset, arrays, epochs, model])
+    return peer(entry.name, [peers_python, script, arrays, epochs], **TORCH_MEMORY)
+
+
+def _mean(runs, field):
+    return mean(getattr(one, field) for one in runs)
+
+
+def summary(results):
+    """Means over each entry's runs. The ratios are the peer's time over cnnlab's."""
+    by_name = {entry.name: runs for entry, runs in results.items()}
+    rows = [["", "Accuracy", "Each", "Seconds", "Ratio", "Epoch", "Ratio", "Peak MB"]]
+    for entry, runs in results.items():
+        rival, times = by_name.get(entry.against), []
+        for field in ("seconds", "epoch"):
+            ratio = f"{_mean(rival, field) / _mean(runs, field):.2f}" if rival else ""
+            times += [f"{_mean(runs, field):.1f}", ratio]
+        if runs[0].accuracy is None:
+            rows.append([entry.name, "", "", "", "", *times[2:], ""])
+            continue
+        each = " ".join(f"{100 * one.accuracy:.2f}" for one in runs) if len(runs) > 1 else ""
+        accuracy, memory = f"{_mean(runs, 'accuracy'):.2%}", f"{_mean(runs, 'megabytes'):,.0f}"
+        rows.append([entry.name, accuracy, each, *times, memory])
+    return table(rows)
+
+
+def draw(results, path):
+    with figure(path, 9, 3.1) as drawn:
+        drawn.set_layout_engine("constrained")
+        for axes, (source, title) in zip(drawn.subplots(1, 3), TITLES.items(), strict=True):
+            shown = [
+                entry
+                for entry, runs in results.items()
+                if entry.source == source and entry.settings != PLAIN and runs[0].accuracy
+            ]
+            rival = "airbench in PyTorch" if source == "cifar10" else "plain Keras"
+            for label, colour, is_peer in (("cnnlab", BLUE, False), (rival, ORANGE, True)):
+                side = [results[entry] for entry in shown if bool(entry.script) == is_peer]
+                _draw_side(axes, side, label, colour)
+            axes.set(title=title, xlabel="seconds, whole process")
+            axes.margins(0.18)
+            axes.set_xlim(left=0)
+            axes.grid()
+            axes.legend(loc="lower right")
+        drawn.axes[0].set_ylabel("test accuracy, %")
+        drawn.supxlabel(hardware(), size=8)
+
+
+def _draw_side(axes, side, label, colour):
+    points = sorted((_mean(runs, "seconds"), 100 * _mean(runs, "accuracy")) for runs in side)
+    axes.plot([x for x, _ in points], [y for _, y in points], "o", color=colour, label=label)
+    for seconds, accuracy in points:
+        text, where = f"{accuracy:.1f}%, {seconds:,.0f} s", (seconds, accuracy)
+        axes.annotate(text, where, (-8, 6), textcoords="offset points", size=8)

@@ -142,22 +142,21 @@ def draw(results, path):
                 for entry, runs in results.items()
                 if entry.source == source and entry.settings != PLAIN and runs[0].accuracy
             ]
-            rival = "airbench in PyTorch" if source == "cifar10" else "plain Keras"
+            rival = "airbench" if source == "cifar10" else "plain Keras"
             for label, colour, is_peer in (("cnnlab", BLUE, False), (rival, ORANGE, True)):
                 side = [results[entry] for entry in shown if bool(entry.script) == is_peer]
                 _draw_side(axes, side, label, colour)
             axes.set(title=title, xlabel="seconds, whole process")
-            axes.margins(0.18)
-            axes.set_xlim(left=0)
+            axes.margins(0.25)
+            axes.set_xlim(0, 1.2 * axes.get_xlim()[1])
             axes.grid()
-            axes.legend(loc="lower right")
         drawn.axes[0].set_ylabel("test accuracy, %")
         drawn.supxlabel(hardware(), size=8)
 
 
 def _draw_side(axes, side, label, colour):
-    points = sorted((_mean(runs, "seconds"), 100 * _mean(runs, "accuracy")) for runs in side)
-    axes.plot([x for x, _ in points], [y for _, y in points], "o", color=colour, label=label)
-    for seconds, accuracy in points:
-        text, where = f"{accuracy:.1f}%, {seconds:,.0f} s", (seconds, accuracy)
-        axes.annotate(text, where, (-8, 6), textcoords="offset points", size=8)
+    for runs in side:
+        seconds, accuracy = where = _mean(runs, "seconds"), 100 * _mean(runs, "accuracy")
+        axes.plot(*where, "o", color=colour)
+        text = f"{label}\n{accuracy:.1f}%, {seconds:,.0f} s"
+        axes.annotate(text, where, (-5, 6), textcoords="offset points", size=8, color=colour)

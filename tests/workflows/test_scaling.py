@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from cnnlab.runs.checkpoint import load_checkpoint
 from cnnlab.runs.folder import open_run
 from tests.helpers import ROOT, python
 
@@ -55,8 +56,10 @@ def two_workers(*words):
         yield workers
 
 
-def test_two_logical_devices_train_one_model(tiny_config):
+@pytest.mark.parametrize("skipped", [0, 0.3])
+def test_two_logical_devices_train_one_model(skipped, tiny_config):
     settings = ["--set", "runtime={strategy: mirrored, devices: 2}"]
+    settings += ["--set", f"train.skip_easy={skipped}"]
     result = python("-c", WITH_WEIGHTS, "train", tiny_config, *SMALL, *settings)
     assert result.returncode == 0, result.stderr
     first, second = weight_hashes(result.stdout)
@@ -92,6 +95,15 @@ def test_jax_trains_the_quickstart_as_well_and_writes_the_same_folder(quickstart
     assert {p.name for p in run.folder.iterdir()} == {p.name for p in quickstart.folder.iterdir()}
 
 
+def test_jax_remembers_which_images_are_easy(tiny_config):
+    settings = ["--set", "runtime.backend=jax", "--set", "train.skip_easy=0.3"]
+    result = python("-m", "cnnlab", "train", tiny_config, *SMALL, *settings)
+    assert result.returncode == 0, result.stderr
+    run = open_run(Path("runs/tiny"))
+    losses = load_checkpoint(run.folder).optimizer["difficulty/last_losses"]
+    assert run.metrics["accuracy"] > 0.5 and 0 <= losses.min() < 0.3
+
+
 def test_the_gpu_path_compiles_with_xla(tiny_config):
     from dataclasses import replace
 
@@ -102,7 +114,8 @@ def test_the_gpu_path_compiles_with_xla(tiny_config):
     from cnnlab.workflows.models import blueprint
     from cnnlab.workflows.setup import set_up
 
-    setup = set_up(tiny_config, ["augment.cutmix=1", "train.optimizer=muon"], None, SILENT)
+    settings = ["augment.cutmix=1", "train.optimizer=muon", "train.skip_easy=0.2"]
+    setup = set_up(tiny_config, settings, None, SILENT)
     device = replace(setup.learner.device, name="GPU")
     learner = build_learner(
         setup.learner.config, setup.learner.dataset, blueprint(setup.record), device

@@ -100,6 +100,9 @@ class Train(Section):
     """How the learning rate changes."""
     label_smoothing: Share = 0.0
     """Share of each label that is spread over all classes."""
+    skip_easy: float = Field(default=0.0, ge=0, le=0.9)
+    """Share of each batch that is left out, mostly images that the network last found easy. The
+    training loss and accuracy are then those of the rest. It makes wrong labels weigh more."""
     class_weights: Annotated[Literal["auto", "balanced", "none"], Keyword] = "auto"
     """`balanced` makes each class count equally in the loss; `auto` does so on unbalanced data."""
     monitor: Annotated[Monitor, Keyword] = "auto"

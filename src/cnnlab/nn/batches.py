@@ -61,7 +61,7 @@ class TrainingBatches(keras.utils.PyDataset):  # type: ignore[misc]
         epoch, step = self.epochs[index // self.steps], index % self.steps
         rows = self.rows_by_step(epoch)[step][replica::replicas]
         rng = np.random.default_rng([self.seed, _AUGMENTATION, epoch, step, replica])
-        batch = self._inputs(rows, epoch, rng)
+        batch = self._inputs(rows, epoch, rng) | {"row": rows.astype(np.int32)}
         targets = mixed_targets(self.examples.one_hot(rows), batch)
         weights = self.examples.class_weights
         return (batch, targets) if weights is None else (batch, targets, targets @ weights)

@@ -87,7 +87,7 @@ class Recorder(keras.callbacks.Callback):  # type: ignore[misc]
             history=history,
             last=last,
             best=last if is_best else self.state.best,
-            optimizer=weights.read(weights.optimizer_variables(self.model.optimizer)),
+            optimizer=weights.read(self.model.optimizer_state()),
             extended_at=self.state.extended_at,
         )
         self.save(self.state)

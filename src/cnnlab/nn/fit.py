@@ -45,7 +45,7 @@ def fit(
     trainee = _trainee(part, rate, batches)
     if state.history:
         weights.write(weights.model_variables(trainee.network), state.last)
-        weights.write(weights.optimizer_variables(trainee.optimizer), state.optimizer)
+        weights.write(trainee.optimizer_state(), state.optimizer)
     recorder = callbacks.Recorder(state, rate, save)
     # One bar over all remaining steps, so that its time left is the run's.
     with part.device.deterministic(), progress.task("Training", len(batches)) as advance:
@@ -71,14 +71,15 @@ def fit(
 
 
 def _trainee(part: Trainable, rate: Rate, batches: TrainingBatches) -> Trainee:
+    images = len(part.examples.labels)
     if part.device.strategy is None:
-        return Trainee(part.network, part.config, rate, part.device.uses_xla)
+        return Trainee(part.network, part.config, images, rate, part.device.uses_xla)
     from cnnlab.nn.tf_distribute import DistributedTrainee
 
     # Only this copy is distributed, so all else that a run does needs no other worker.
     with part.device.strategy.scope():
         network = keras.models.clone_model(part.network, recursive=True)
-        trainee = DistributedTrainee(network, part.config, rate, xla=False)
+        trainee = DistributedTrainee(network, part.config, images, rate, xla=False)
         trainee.build_for(batches[0])
     network.set_weights(part.network.get_weights())
     return trainee

@@ -26,7 +26,7 @@ def range_test(part: Trainable, progress: Progress) -> tuple[list[float], list[f
     batches = TrainingBatches(
         part.examples, config.augment, config.train.batch_size, config.seed, range(_STEPS)
     )
-    trainee = Trainee(part.network, config, rate, part.device.uses_xla)
+    trainee = Trainee(part.network, config, len(part.examples.labels), rate, part.device.uses_xla)
     losses: list[float] = []
     average = 0.0
     with progress.task("Trying rates", _STEPS) as advance:

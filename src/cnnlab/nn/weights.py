@@ -22,10 +22,6 @@ def model_variables(model: keras.Model) -> dict[str, Any]:
     return variables
 
 
-def optimizer_variables(optimizer: keras.Optimizer) -> dict[str, Any]:
-    return {variable.path: variable for variable in optimizer.variables}
-
-
 def read(variables: Mapping[str, Any]) -> Arrays:
     return {name: np.array(variable.numpy()) for name, variable in variables.items()}
 

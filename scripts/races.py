@@ -49,8 +49,9 @@ LONG_MNIST = (
 )
 LONG_FASHION = (
     *_widths(48, 128, 192),
-    *("model.blocks.0.convs=2", "model.activation=silu", "augment.shift=0.06"),
-    *("augment.cutout=0.35", "train.epochs=22", "train.batch_size=500", ALL_IMAGES),
+    *("model.blocks.0.convs=2", "model.activation=silu", "augment.cutout=0.45"),
+    *("train.skip_easy=0.6", "train.epochs=55", "train.batch_size=1250"),
+    *("train.learning_rate=0.06", ALL_IMAGES),
 )
 PLAIN = (
     *(f"augment.{key}=0" for key in ("shift", "rotation", "shear", "zoom")),

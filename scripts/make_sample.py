@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from cnnlab.data.builtin import FASHION, SAMPLE, read_builtin
+from cnnlab.data.sources.builtin import FASHION, SAMPLE, read_builtin
 from cnnlab.progress import SILENT
 
 PER_CLASS = {"train": 600, "test": 100}

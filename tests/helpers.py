@@ -10,12 +10,13 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
+from cnnlab import backend
 from cnnlab.cli.main import cli
 from cnnlab.config.loading import load_config
 from cnnlab.config.names import presets
-from cnnlab.data.builtin import SAMPLE
+from cnnlab.data.sources.builtin import SAMPLE
+from cnnlab.pipeline.experiment import open_experiment, prepare_data
 from cnnlab.progress import SILENT, Progress
-from cnnlab.workflows.experiment import open_experiment, prepare_data
 
 ROOT = Path(__file__).parent.parent
 TINY = """
@@ -95,11 +96,12 @@ def python(*words, **options):
 
 def write_random_weights(name, path):
     """Write a file in timm's layout, with seeded weights that keep the signal alive."""
+    backend.start()
     from safetensors.numpy import save_file
 
     from cnnlab.config.models import PretrainedModel
-    from cnnlab.nn.blueprint import Blueprint
-    from cnnlab.nn.pretrained import build_pretrained
+    from cnnlab.models.blueprint import Blueprint
+    from cnnlab.models.pretrained import build_pretrained
 
     built = build_pretrained(PretrainedModel(name=name), Blueprint((32, 32, 3), 2))
     rng, tensors = np.random.default_rng(0), {}

@@ -8,7 +8,7 @@ import pytest
 
 from cnnlab.cli.main import cli
 from cnnlab.config.loading import load_config
-from cnnlab.data.builtin import SAMPLE
+from cnnlab.data.sources.builtin import SAMPLE
 from scripts import config_reference
 from tests.helpers import ROOT, invoke, write_classes
 

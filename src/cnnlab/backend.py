@@ -1,21 +1,72 @@
-"""Which Keras backend `cnnlab.nn` loads. Keras fixes it for the whole process."""
+"""Starts Keras quietly, with the settings that its backend reads only at start-up."""
 
+import gc
+import logging
+import os
+import platform
 import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from importlib.util import find_spec
 
 from cnnlab.errors import ConfigError
+from cnnlab.progress import SILENT, Progress
 
-chosen = "tensorflow"
+# For a batch of one, TensorFlow gives oneDNN a layout that only its slowest kernel takes.
+SMALLEST_BATCH = 2
 
 
-def choose(name: str) -> None:
-    global chosen
+def start(backend: str = "tensorflow", progress: Progress = SILENT) -> None:
+    """Call this before importing anything that uses Keras, whose backend is then fixed."""
     keras = sys.modules.get("keras")
-    if keras is not None and keras.backend.backend() != name:
+    if keras is not None and keras.backend.backend() != backend:
         raise ConfigError(
-            f"This needs Keras on {name}, but it is already loaded on {keras.backend.backend()}. "
-            "Use a new Python process."
+            f"This needs Keras on {backend}, but it is already loaded on "
+            f"{keras.backend.backend()}. Use a new Python process."
         )
-    if find_spec(name) is None:
-        raise ConfigError(f"runtime.backend is {name}, which needs a package: pip install {name}")
-    chosen = name
+    if find_spec(backend) is None:
+        raise ConfigError(f"Training on {backend} needs a package: pip install {backend}")
+    os.environ["KERAS_BACKEND"] = backend
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Otherwise tf2onnx copies the whole graph before each of its many passes.
+    os.environ.setdefault("TF2ONNX_CATCH_ERRORS", "FALSE")
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        # TensorFlow leaves oneDNN off on AVX2 processors, where it is much faster too.
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    with progress.task("Loading Keras"), held_back_stderr(), _collector_paused():
+        import_module("keras")
+        if backend == "tensorflow":
+            import_module("tensorflow").config.list_physical_devices()
+    logging.getLogger("tensorflow").setLevel("ERROR")
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The import makes a million lasting objects, and searching them takes a sixth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@contextmanager
+def held_back_stderr() -> Iterator[None]:
+    """Native code logs to the descriptor itself. Its text is shown only if loading fails."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    with tempfile.TemporaryFile() as held:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield
+        except Exception:
+            held.seek(0)
+            os.write(original, held.read())
+            raise
+        finally:
+            os.dup2(original, 2)
+            os.close(original)

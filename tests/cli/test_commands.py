@@ -7,7 +7,7 @@ from PIL import Image
 
 from cnnlab.cli.main import cli
 from cnnlab.config.names import presets
-from cnnlab.data.builtin import FASHION, SAMPLE
+from cnnlab.data.sources.builtin import FASHION, SAMPLE
 from tests.helpers import fashion, invoke, invoke_json, python
 
 WITHOUT_TENSORFLOW = """

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from cnnlab.config.schema import Data
-from cnnlab.data.assignment import assign_splits
 from cnnlab.data.listing import Item
+from cnnlab.data.splitting.assignment import assign_splits
 from cnnlab.errors import DataError
 from tests.helpers import Notes, dataset_of, split_of, write_classes, write_images
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cnnlab.inference.metrics import score
+from cnnlab.analysis.metrics import score
 from cnnlab.reporting.charts import draw_confusion
 from cnnlab.reporting.console import table
 from cnnlab.reporting.grids import draw_grid, prediction_tile

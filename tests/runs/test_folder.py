@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cnnlab.data.builtin import SAMPLE
+from cnnlab.data.sources.builtin import SAMPLE
 from cnnlab.errors import RunError
 from cnnlab.runs.atomic import atomic
 from cnnlab.runs.checkpoint import Checkpoint

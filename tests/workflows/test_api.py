@@ -9,9 +9,10 @@ import pytest
 from PIL import Image
 
 import cnnlab
-from cnnlab.data.builtin import SAMPLE
+from cnnlab import backend
+from cnnlab.data.sources.builtin import SAMPLE
 from cnnlab.workflows.explain import explain, inspect
-from scripts.kill_and_resume import outcome
+from scripts.benchmarks.kill_and_resume import outcome
 from tests.helpers import fashion
 
 BUILDERS = """
@@ -41,7 +42,7 @@ def custom():
 
 
 def test_training_is_silent_calls_back_and_leaves_no_state(tiny_config, capfd):
-    import cnnlab.nn  # noqa: I001  It must load before Keras does.
+    backend.start()
     import keras
     import tensorflow as tf
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cnnlab.data.builtin import SAMPLE
-from cnnlab.data.images import ImageSpec, seen_box
+from cnnlab.data.images.loading import ImageSpec, seen_box
+from cnnlab.data.sources.builtin import SAMPLE
 from cnnlab.workflows.explain import explain
 from cnnlab.workflows.train import train
 from tests.helpers import fashion, invoke, preset, write_random_weights
@@ -57,9 +57,9 @@ def test_the_commands_draw_and_name_a_wrong_class(quickstart):
 
 
 def test_the_tutorials_worked_examples():
-    from cnnlab.nn.blueprint import Blueprint
-    from cnnlab.nn.networks import build_network
-    from cnnlab.nn.tf_probe import layer_outputs
+    from cnnlab.models.blueprint import Blueprint
+    from cnnlab.models.networks import build_network
+    from cnnlab.models.probes import layer_outputs
 
     image = np.array([[2, 1, 3, 4], [5, 6, 7, 8], [1, 2, 3, 4], [5, 6, 7, 8]], np.uint8)[..., None]
 

@@ -8,7 +8,7 @@ import onnx
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
-from cnnlab.data.builtin import SAMPLE
+from cnnlab.data.sources.builtin import SAMPLE
 from cnnlab.errors import RunError
 from cnnlab.runs.folder import open_run
 from cnnlab.workflows import export as exporting

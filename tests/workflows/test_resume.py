@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from cnnlab.data.builtin import SAMPLE
+from cnnlab.data.sources.builtin import SAMPLE
 from cnnlab.errors import DataError, RunError
 from cnnlab.progress import Progress
 from cnnlab.runs.checkpoint import load_checkpoint
 from cnnlab.runs.folder import open_run
 from cnnlab.workflows.resume import resume
 from cnnlab.workflows.train import train
-from scripts.kill_and_resume import outcome
+from scripts.benchmarks.kill_and_resume import outcome
 from tests.helpers import ROOT, invoke, invoke_json, python, write_classes, write_images
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
@@ -55,7 +55,7 @@ def test_a_resumed_run_is_bit_identical(recipe, tiny_config, small_backbone):
 
 
 def test_runs_killed_at_random_moments_resume_to_the_same_result():
-    result = python(ROOT / "scripts/kill_and_resume.py", "--kills", 4)
+    result = python(ROOT / "scripts/benchmarks/kill_and_resume.py", "--kills", 4)
     assert result.returncode == 0, result.stderr
 
 

@@ -16,7 +16,9 @@ from tests.helpers import ROOT, python
 # Runs the command line, and prints a hash of each local replica's weights after training.
 WITH_WEIGHTS = """
 import hashlib, sys
-import cnnlab.nn.callbacks as callbacks
+from cnnlab import backend
+backend.start()
+import cnnlab.training.callbacks as callbacks
 def report(self, logs=None):
     local = self.model.distribute_strategy.experimental_local_results
     copies = [local(weight.value) for weight in self.model.weights]
@@ -107,12 +109,12 @@ def test_jax_remembers_which_images_are_easy(tiny_config):
 def test_the_gpu_path_compiles_with_xla(tiny_config):
     from dataclasses import replace
 
-    from cnnlab.nn.fit import fit
-    from cnnlab.nn.learner import build_learner
+    from cnnlab.pipeline.models import blueprint
+    from cnnlab.pipeline.setup import set_up
     from cnnlab.progress import SILENT
     from cnnlab.runs.checkpoint import Checkpoint
-    from cnnlab.workflows.models import blueprint
-    from cnnlab.workflows.setup import set_up
+    from cnnlab.training.fit import fit
+    from cnnlab.training.learner import build_learner
 
     settings = ["augment.cutmix=1", "train.optimizer=muon", "train.skip_easy=0.2"]
     setup = set_up(tiny_config, settings, None, SILENT)
@@ -126,7 +128,7 @@ def test_the_gpu_path_compiles_with_xla(tiny_config):
 
 def test_the_training_benchmark_runs_on_jax_without_tensorflow(tiny_config):
     script = "import sys; sys.modules['tensorflow'] = None\n"
-    script += "from scripts.train_only import main; main(*sys.argv[1:])"
+    script += "from scripts.benchmarks.train_only import main; main(*sys.argv[1:])"
     result = python("-c", script, tiny_config, "runtime.backend=jax", cwd=ROOT)
     assert result.returncode == 0, result.stderr
     assert json.loads(result.stdout)["accuracy"] > 0.2

@@ -7,8 +7,8 @@ import pytest
 from cnnlab.config.loading import load_config
 from cnnlab.config.sweeps import Sweep
 from cnnlab.errors import ConfigError
+from cnnlab.pipeline.search import Search
 from cnnlab.workflows.find_lr import find_lr
-from cnnlab.workflows.search import Search
 from cnnlab.workflows.sweep import sweep
 from tests.helpers import Notes
 

@@ -9,13 +9,13 @@ from PIL import Image
 
 from cnnlab.config.names import presets
 from cnnlab.errors import RunError
+from cnnlab.pipeline.models import load
 from cnnlab.runs.checkpoint import load_checkpoint, load_pretrained
 from cnnlab.runs.history import COLUMNS, best_index
 from cnnlab.workflows.evaluate import evaluate
-from cnnlab.workflows.models import load
 from cnnlab.workflows.summary import summary
 from cnnlab.workflows.train import train
-from scripts.kill_and_resume import outcome
+from scripts.benchmarks.kill_and_resume import outcome
 from tests.helpers import (
     Notes,
     dataset_of,

@@ -15,10 +15,9 @@ def report(run: str | None) -> None:
     \b
       cnnlab report runs/flowers
     """
-    from cnnlab.workflows.models import choose_run
-    from cnnlab.workflows.report import write_report
+    from cnnlab.workflows.report import report
 
-    click.echo(write_report(choose_run(run, shared.console())))
+    click.echo(report(run, shared.console()))
 
 
 @click.command()
@@ -35,12 +34,12 @@ def explain(
     \b
       cnnlab explain photo.jpg --class roses
     """
+    from cnnlab.pipeline.models import choose_run
+    from cnnlab.pipeline.pictures import find_pictures
     from cnnlab.reporting.console import table
     from cnnlab.reporting.insides import draw_explanations
     from cnnlab.runs.folder import figure_path
     from cnnlab.workflows.explain import explain
-    from cnnlab.workflows.models import choose_run
-    from cnnlab.workflows.pictures import find_pictures
 
     shared.require_figure(force, out)
     progress = shared.console()
@@ -61,10 +60,10 @@ def inspect(image: str, run: str | None, out: Path | None, force: bool) -> None:
     \b
       cnnlab inspect digit.png
     """
+    from cnnlab.pipeline.models import choose_run
     from cnnlab.reporting.insides import draw_inspection, inspection_text
     from cnnlab.runs.folder import figure_path
     from cnnlab.workflows.explain import inspect
-    from cnnlab.workflows.models import choose_run
 
     shared.require_figure(force, out)
     progress = shared.console()

@@ -24,9 +24,9 @@ def evaluate(run: str | None, data: str | None, as_json: bool) -> None:
       cnnlab evaluate
       cnnlab evaluate runs/flowers --data new_photos/
     """
+    from cnnlab.pipeline.models import choose_run
     from cnnlab.reporting.scores import evaluation
     from cnnlab.workflows.evaluate import evaluate
-    from cnnlab.workflows.models import choose_run
 
     progress = shared.console()
     metrics = evaluate(choose_run(run, progress), data, progress)
@@ -70,9 +70,9 @@ def predict(
       cnnlab predict image.png
       cnnlab predict photos/ --run runs/flowers --csv results.csv
     """
+    from cnnlab.pipeline.models import load
+    from cnnlab.pipeline.pictures import find_pictures
     from cnnlab.reporting.predictions import PredictionReport
-    from cnnlab.workflows.models import load
-    from cnnlab.workflows.pictures import find_pictures
 
     shared.require_writable(force, csv)
     shared.require_figure(force, grid)
@@ -100,9 +100,9 @@ def export(run: str | None, kind: str, int8: bool, out: Path | None, force: bool
       cnnlab export --format litert --int8
       cnnlab export runs/flowers --format savedmodel --out serving/1
     """
+    from cnnlab.pipeline.models import choose_run
     from cnnlab.reporting.scores import change_text
     from cnnlab.workflows.export import default_path, export
-    from cnnlab.workflows.models import choose_run
 
     progress = shared.console()
     chosen = choose_run(run, progress)

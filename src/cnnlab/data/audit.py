@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cnnlab.data.decoding import Decoded, decode
-from cnnlab.data.duplicates import THUMBNAIL, near_pairs
-from cnnlab.data.images import native_shape
+from cnnlab.data.images.decoding import Decoded, decode
+from cnnlab.data.images.loading import native_shape
 from cnnlab.data.listing import TRAIN, UNSPLIT, Listing
-from cnnlab.data.splits import connected, pairs_sharing
+from cnnlab.data.splitting.sampling import connected, pairs_sharing
+from cnnlab.data.splitting.siblings import THUMBNAIL, near_pairs
 from cnnlab.data.text import listed, natural_key
 from cnnlab.progress import Progress
 

@@ -9,13 +9,13 @@ from math import ceil
 import numpy as np
 
 from cnnlab.config.schema import Config, Data
-from cnnlab.data.assignment import LEFT_OUT, assign_splits
-from cnnlab.data.builtin import BUILTINS
-from cnnlab.data.decoding import Digests, decode
-from cnnlab.data.images import ImageSpec, Pixels
+from cnnlab.data.images.decoding import Digests, decode
+from cnnlab.data.images.loading import ImageSpec, Pixels
+from cnnlab.data.images.sizes import image_spec
 from cnnlab.data.listing import SPLITS, TEST, TRAIN, UNSPLIT, VALIDATION, Item, Listing
-from cnnlab.data.sizes import image_spec
-from cnnlab.data.splits import Rows, stratified_cap
+from cnnlab.data.sources.builtin import BUILTINS
+from cnnlab.data.splitting.assignment import LEFT_OUT, assign_splits
+from cnnlab.data.splitting.sampling import Rows, stratified_cap
 from cnnlab.data.text import counted, listed, natural_key
 from cnnlab.errors import DataError
 from cnnlab.progress import Progress

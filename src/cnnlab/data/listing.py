@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from cnnlab.data.images import Pixels
+from cnnlab.data.images.loading import Pixels
 
 TRAIN, VALIDATION, TEST, UNSPLIT = "train", "validation", "test", ""
 SPLITS = (TRAIN, VALIDATION, TEST)

@@ -12,7 +12,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from PIL import Image
 
-from cnnlab.data.images import Picture, Pixels, load_images
+from cnnlab.data.images.loading import Picture, Pixels, load_images
 from cnnlab.errors import RunError
 from cnnlab.inference.metadata import KEY, Metadata
 from cnnlab.progress import SILENT, Progress

@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Self
 
-from cnnlab.data.images import ImageSpec
+from cnnlab.data.images.loading import ImageSpec
 from cnnlab.errors import RunError
 
 KEY = "cnnlab"

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from cnnlab.data.audit import Audit, Copies
-from cnnlab.data.images import ImageSpec, load_image
+from cnnlab.data.images.loading import ImageSpec, load_image
 from cnnlab.data.text import counted, listed
 from cnnlab.reporting.console import printable, table
 

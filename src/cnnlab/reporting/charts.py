@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
-from cnnlab.inference.metrics import Metrics
+from cnnlab.analysis.metrics import Metrics
 from cnnlab.reporting.style import BLUE, GREY, ORANGE, figure, legible
 from cnnlab.runs.history import Row
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from cnnlab.data.images import Pixels
+from cnnlab.data.images.loading import Pixels
 from cnnlab.reporting.style import GREEN, GREY, RED, figure, legible
 
 _GAP, _LINE, _TITLE = 0.2, 0.15, 0.4  # Inches.

@@ -9,8 +9,8 @@ from matplotlib import colormaps
 from numpy.typing import NDArray
 from PIL import Image
 
-from cnnlab.data.adapt import Box
-from cnnlab.data.images import Pixels
+from cnnlab.data.images.adapt import Box
+from cnnlab.data.images.loading import Pixels
 from cnnlab.inference.classifier import Prediction
 from cnnlab.reporting.console import table
 from cnnlab.reporting.grids import Tile, draw_grid

@@ -9,9 +9,9 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from cnnlab.data.images import ImageSpec, Pixels, load_image
-from cnnlab.inference.findings import Finding
-from cnnlab.inference.metrics import Metrics
+from cnnlab.analysis.findings import Finding
+from cnnlab.analysis.metrics import Metrics
+from cnnlab.data.images.loading import ImageSpec, Pixels, load_image
 from cnnlab.reporting.console import percent
 from cnnlab.reporting.scores import caveats, class_rows, layer_rows
 from cnnlab.runs import folder as files

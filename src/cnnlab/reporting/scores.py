@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from cnnlab.analysis.metrics import Metrics, worst_class
 from cnnlab.data.text import counted, listed
-from cnnlab.inference.metrics import Metrics, worst_class
 from cnnlab.reporting.console import percent, printable, table
 from cnnlab.runs.record import LayerRow
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from cnnlab.errors import CnnlabError
 from cnnlab.inference.classifier import Classifier, Prediction
+from cnnlab.pipeline import models
 from cnnlab.progress import SILENT
 from cnnlab.runs.folder import Run
-from cnnlab.workflows import models
 
 __all__ = ["Classifier", "CnnlabError", "Prediction", "Run", "evaluate", "load", "resume", "train"]
 

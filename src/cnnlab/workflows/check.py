@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from cnnlab.config.loading import load_config
 from cnnlab.data.audit import Audit, audit
-from cnnlab.data.sources import read_source
+from cnnlab.data.sources.reading import read_source
+from cnnlab.pipeline.experiment import config_file, data_config
 from cnnlab.progress import SILENT, Progress
-from cnnlab.workflows.experiment import config_file, data_config
 
 
 def check(target: str, overrides: Sequence[str] = (), progress: Progress = SILENT) -> Audit:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cnnlab.analysis.metrics import wilson_interval
+from cnnlab.analysis.paired import mcnemar
 from cnnlab.config.document import KeyPath, dotted
 from cnnlab.errors import DataError
-from cnnlab.inference.metrics import wilson_interval
-from cnnlab.inference.paired import mcnemar
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.folder import ONNX, SPLIT_COLUMNS, SPLITS, Run, read_rows
 from cnnlab.workflows.evaluate import score_source

@@ -4,20 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from cnnlab.data.builtin import BUILTINS
+from cnnlab.analysis.metrics import Metrics
 from cnnlab.data.dataset import Dataset, labels_by_name
-from cnnlab.data.decoding import decode
+from cnnlab.data.images.decoding import decode
 from cnnlab.data.listing import TEST, TRAIN, VALIDATION, Listing
-from cnnlab.data.sources import read_source
+from cnnlab.data.sources.builtin import BUILTINS
+from cnnlab.data.sources.reading import read_source
 from cnnlab.errors import DataError
 from cnnlab.inference.classifier import Classifier
-from cnnlab.inference.metrics import Metrics
+from cnnlab.pipeline.experiment import data_config
+from cnnlab.pipeline.models import classifier_of
+from cnnlab.pipeline.recorded_data import recorded_dataset
+from cnnlab.pipeline.scoring import Scored, score_held_out, score_rows
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.folder import SPLITS, Run, recorded_splits
-from cnnlab.workflows.experiment import data_config
-from cnnlab.workflows.models import classifier_of
-from cnnlab.workflows.recorded_data import recorded_dataset
-from cnnlab.workflows.scoring import Scored, score_held_out, score_rows
 
 
 def evaluate(run: Run, data: str | None = None, progress: Progress = SILENT) -> Metrics:

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cnnlab.config.messages import suggestion
-from cnnlab.data.adapt import scaled_size
-from cnnlab.data.images import open_viewed, seen_box
+from cnnlab.data.images.adapt import scaled_size
+from cnnlab.data.images.loading import open_viewed, seen_box
 from cnnlab.data.text import canonical, listed
 from cnnlab.errors import ConfigError, DataError
 from cnnlab.inference.classifier import Prediction
+from cnnlab.pipeline.models import classifier_of, network_of
 from cnnlab.progress import SILENT, Progress
 from cnnlab.reporting.insides import Explanation, Inspection
 from cnnlab.runs.folder import Run
-from cnnlab.workflows.models import classifier_of, network_of
 
 MOST_PICTURES = 24
 _SHOWN_SIDE = 448
@@ -31,7 +31,7 @@ def explain(
     predictions = [_readable(one) for one in classifier.stream(pictures, len(classes))]
     network, _ = network_of(run, progress)
 
-    from cnnlab.nn.tf_probe import class_map
+    from cnnlab.models.probes import class_map
 
     explanations: list[Explanation] = []
     for path, one in zip(pictures, predictions, strict=True):
@@ -54,8 +54,8 @@ def inspect(run: Run, picture: str, progress: Progress = SILENT) -> Inspection:
     assert prediction.pixels is not None
     network, _ = network_of(run, progress)
 
-    from cnnlab.nn.describe import describe
-    from cnnlab.nn.tf_probe import first_kernel, layer_outputs
+    from cnnlab.models.describe import describe
+    from cnnlab.models.probes import first_kernel, layer_outputs
 
     outputs = layer_outputs(network, prediction.pixels)
     return Inspection(prediction, describe(network), outputs, first_kernel(network))

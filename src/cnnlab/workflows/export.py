@@ -13,18 +13,18 @@ from typing import Any
 
 import numpy as np
 
+from cnnlab.analysis.metrics import score
 from cnnlab.data.dataset import Dataset
-from cnnlab.data.images import Pixels
+from cnnlab.data.images.loading import Pixels
 from cnnlab.data.listing import TRAIN
-from cnnlab.data.splits import Rows, stratified_cap
+from cnnlab.data.splitting.sampling import Rows, stratified_cap
 from cnnlab.errors import ConfigError, RunError
 from cnnlab.inference.classifier import Classifier, Probabilities
-from cnnlab.inference.metrics import score
+from cnnlab.pipeline.models import classifier_of, metadata, network_of
+from cnnlab.pipeline.recorded_data import recorded_dataset
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.atomic import PARTIAL_PREFIX
 from cnnlab.runs.folder import ONNX, Run
-from cnnlab.workflows.models import classifier_of, metadata, network_of
-from cnnlab.workflows.recorded_data import recorded_dataset
 
 Runner = Callable[[Pixels], Any]
 _SUFFIXES = {"onnx": ".onnx", "litert": ".tflite", "savedmodel": "", "keras": ".keras"}
@@ -108,7 +108,7 @@ def _write(run: Run, kind: str, calibration: Pixels | None, path: Path) -> Runne
     if kind == "onnx":
         path.write_bytes(run.content(ONNX))
         if calibration is not None:
-            from cnnlab.inference.quantize import quantize_onnx
+            from cnnlab.export.quantize import quantize_onnx
 
             quantize_onnx(run.content(ONNX), calibration, path)
         return Classifier(path.read_bytes()).probabilities
@@ -117,14 +117,15 @@ def _write(run: Run, kind: str, calibration: Pixels | None, path: Path) -> Runne
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     network, _ = network_of(run, SILENT)
 
-    from cnnlab.nn import tf_export, tf_formats
-    from cnnlab.nn.networks import for_shipping
+    from cnnlab.export import formats as tf_formats
+    from cnnlab.export import shipping as tf_export
+    from cnnlab.models.networks import for_shipping
 
     model = for_shipping(run.config.model, network, run.record.temperature)
     if kind == "litert":
         in_float = []
         if calibration is not None:
-            from cnnlab.inference.quantize import first_in_float
+            from cnnlab.export.quantize import first_in_float
 
             in_float = first_in_float({row["name"]: row["parameters"] for row in run.record.layers})
         tf_formats.write_litert(model, metadata(run.record), calibration, in_float, path)

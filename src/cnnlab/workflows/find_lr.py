@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cnnlab.errors import RunError
+from cnnlab.pipeline.setup import set_up
 from cnnlab.progress import SILENT, Progress
-from cnnlab.workflows.setup import set_up
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class RangeTest:
 def find_lr(target: str, overrides: Sequence[str] = (), progress: Progress = SILENT) -> RangeTest:
     setup = set_up(target, overrides, None, progress)
 
-    from cnnlab.nn.range_test import range_test
+    from cnnlab.training.range_test import range_test
 
     rates, losses = range_test(setup.learner.prepare(setup.start, True, progress), progress)
     if not losses or min(losses) > 0.97 * losses[0]:

@@ -1,20 +1,11 @@
-"""Writes a run's report from its folder alone."""
+"""Writes a run's report again."""
 
 from pathlib import Path
 
-from cnnlab.data.pretrained import REPOSITORIES
-from cnnlab.inference.findings import confident_mistakes, findings
-from cnnlab.runs.atomic import write_text
-from cnnlab.runs.folder import REPORT, Run
+from cnnlab.pipeline.models import choose_run
+from cnnlab.pipeline.report import write_report
+from cnnlab.progress import SILENT, Progress
 
 
-def write_report(run: Run) -> Path:
-    from cnnlab.reporting.page import render
-
-    run.require_finished()
-    found = findings(
-        run.record.history, run.metrics, pretrained=run.config.model.name in REPOSITORIES
-    )
-    mistakes = [row for _, row in confident_mistakes(run.predictions)]
-    write_text(run.folder / REPORT, render(run, found, mistakes))
-    return run.folder / REPORT
+def report(run: str | None, progress: Progress = SILENT) -> Path:
+    return write_report(choose_run(run, progress))

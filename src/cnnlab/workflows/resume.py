@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING
 from cnnlab import backend
 from cnnlab.config.schema import Config
 from cnnlab.errors import ConfigError, RunError
+from cnnlab.pipeline.models import blueprint
+from cnnlab.pipeline.recorded_data import recorded_dataset
+from cnnlab.pipeline.setup import new_record
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.checkpoint import load_checkpoint, load_pretrained
 from cnnlab.runs.folder import Run
 from cnnlab.runs.record import Record
 from cnnlab.runs.writing import create_run
-from cnnlab.workflows.models import blueprint, load_keras
-from cnnlab.workflows.recorded_data import recorded_dataset
-from cnnlab.workflows.setup import new_record
 from cnnlab.workflows.train import assist, complete
 
 if TYPE_CHECKING:
-    from cnnlab.nn.device import Device
+    from cnnlab.training.devices.device import Device
 
 
 def resume(run: Run, epochs: int | None = None, progress: Progress = SILENT) -> Run:
@@ -31,10 +31,9 @@ def resume(run: Run, epochs: int | None = None, progress: Progress = SILENT) -> 
         _require_extensible(run, len(state.history), epochs)
     dataset = recorded_dataset(run, config, progress)
 
-    backend.choose(config.runtime.backend)
-    load_keras(progress)
+    backend.start(config.runtime.backend, progress)
 
-    from cnnlab.nn.learner import build_learner
+    from cnnlab.training.learner import build_learner
 
     device = _device_as_recorded(run.record, config, progress)
     config = config.changed("train", epochs=epochs or config.train.epochs)
@@ -66,7 +65,7 @@ def _require_extensible(run: Run, done: int, epochs: int) -> None:
 
 
 def _device_as_recorded(record: Record, config: Config, progress: Progress) -> "Device":
-    from cnnlab.nn.device import library_versions, prepare_device
+    from cnnlab.training.devices.device import library_versions, prepare_device
 
     device = prepare_device(config.changed("runtime", threads=record.threads).runtime)
     if record.precision == "float32":  # Every device has it; 16 bits may be emulated, and slow.

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from cnnlab import backend
 from cnnlab.config.feasibility import check_feasible
 from cnnlab.config.loading import load_config
 from cnnlab.config.names import presets
-from cnnlab.data.builtin import BUILTINS
 from cnnlab.data.dataset import classes_of
-from cnnlab.data.sizes import image_spec, with_input_settled
+from cnnlab.data.images.sizes import image_spec, with_input_settled
+from cnnlab.data.sources.builtin import BUILTINS
 from cnnlab.errors import ConfigError
+from cnnlab.pipeline.experiment import config_file, open_experiment
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.folder import CONFIG, RECORD, RUNS, find_run
 from cnnlab.runs.record import LayerRow
-from cnnlab.workflows.experiment import config_file, open_experiment
-from cnnlab.workflows.models import load_keras
 
 
 def summary(
@@ -36,10 +36,10 @@ def summary(
         classes = len(classes_of(listing))
     if config.model.name == "custom":
         raise ConfigError("Only `train` runs a custom builder. Summarise the finished run.")
-    load_keras(progress)
+    backend.start(progress=progress)
 
-    from cnnlab.nn.blueprint import Blueprint
-    from cnnlab.nn.describe import describe
-    from cnnlab.nn.networks import build_network
+    from cnnlab.models.blueprint import Blueprint
+    from cnnlab.models.describe import describe
+    from cnnlab.models.networks import build_network
 
     return describe(build_network(config.model, Blueprint(image_spec(config.data).shape, classes)))

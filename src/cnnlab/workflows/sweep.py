@@ -11,6 +11,7 @@ from typing import Any
 import optuna
 from optuna.trial import TrialState
 
+from cnnlab import backend
 from cnnlab.config.document import dotted
 from cnnlab.config.keys import all_keys
 from cnnlab.config.loading import dump_config
@@ -19,16 +20,15 @@ from cnnlab.config.schema import Config
 from cnnlab.config.sweeps import Axis, Sweep
 from cnnlab.data.listing import VALIDATION
 from cnnlab.errors import CnnlabError, ConfigError, RunError
+from cnnlab.pipeline.experiment import open_experiment, prepare_data
+from cnnlab.pipeline.search import ERROR, Search
+from cnnlab.pipeline.setup import set_up
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.atomic import write_text
 from cnnlab.runs.folder import CONFIG, RUNS, SPLIT_COLUMNS, SPLITS, Run, open_run
 from cnnlab.runs.history import best_index
 from cnnlab.runs.writing import split_rows, write_csv, writing
-from cnnlab.workflows.experiment import open_experiment, prepare_data
-from cnnlab.workflows.models import load_keras
 from cnnlab.workflows.resume import resume
-from cnnlab.workflows.search import ERROR, Search
-from cnnlab.workflows.setup import set_up
 from cnnlab.workflows.train import run_epochs
 
 
@@ -50,7 +50,7 @@ def sweep(target: str, overrides: Sequence[str] = (), progress: Progress = SILEN
         raise ConfigError("A sweep ranks by validation data. Set data.validation above 0.")
     monitor = config.train.monitor
     folder = _folder_for(config.model_copy(update={"sweep": plan}), dataset.fingerprint())
-    load_keras(progress)
+    backend.start(progress=progress)
     with writing(folder):
         write_csv(folder / SPLITS, SPLIT_COLUMNS, split_rows(dataset))
         search = Search(folder / "sweep.db", plan, config.seed, minimise=monitor == "val_loss")
@@ -98,7 +98,7 @@ def _folder_for(config: Config, fingerprint: str) -> Path:
 
 
 def _run_trial(folder: Path, search: Search, monitor: str, progress: Progress) -> None:
-    from cnnlab.nn.device import OUT_OF_MEMORY
+    from cnnlab.training.devices.device import OUT_OF_MEMORY
 
     trial = search.next_trial()
     settings = [f"{key}={value}" for key, value in trial.params.items()]

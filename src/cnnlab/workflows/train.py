@@ -9,10 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cnnlab.analysis.calibration import fit_temperature
 from cnnlab.data.listing import VALIDATION
 from cnnlab.data.text import counted
 from cnnlab.errors import RunError
-from cnnlab.inference.calibration import fit_temperature
+from cnnlab.pipeline.finish import finish
+from cnnlab.pipeline.setup import set_up
 from cnnlab.progress import SILENT, Progress
 from cnnlab.reporting.console import command
 from cnnlab.runs.checkpoint import (
@@ -25,12 +27,10 @@ from cnnlab.runs.checkpoint import (
 from cnnlab.runs.folder import HISTORY, Run, open_run
 from cnnlab.runs.history import best_index
 from cnnlab.runs.writing import require_free, write_history, writing
-from cnnlab.workflows.finish import finish
-from cnnlab.workflows.setup import set_up
 
 if TYPE_CHECKING:
-    from cnnlab.nn.fit import Trainable
-    from cnnlab.nn.learner import Learner
+    from cnnlab.training.fit import Trainable
+    from cnnlab.training.learner import Learner
 
 
 def train(
@@ -54,7 +54,7 @@ def complete(
     run: Run, learner: "Learner", started: float, progress: Progress, callbacks: Sequence[Any] = ()
 ) -> Run:
     """Train from the run's checkpoint, if it has one, and write the results."""
-    from cnnlab.nn.learner import validation_logits
+    from cnnlab.training.learner import validation_logits
 
     device, dataset = learner.device, learner.dataset
     with _failures_explained(command("resume", run.folder), progress), writing(run.folder):
@@ -81,7 +81,7 @@ def complete(
 def run_epochs(
     run: Run, learner: "Learner", progress: Progress, callbacks: Sequence[Any] = ()
 ) -> tuple["Trainable", Checkpoint]:
-    from cnnlab.nn.callbacks import tensorboard
+    from cnnlab.training.callbacks import tensorboard
 
     def save(state: Checkpoint) -> None:
         save_checkpoint(run.folder, state)
@@ -114,11 +114,11 @@ def _fit(
     progress: Progress,
     callbacks: Sequence[Any],
 ) -> tuple["Trainable", Checkpoint]:
-    from cnnlab.nn.fit import fit
+    from cnnlab.training.fit import fit
 
     config = learner.config
     if config.runtime.strategy == "multi_worker":
-        from cnnlab.nn.tf_distribute import require_agreement
+        from cnnlab.training.devices.tf_distribute import require_agreement
 
         shared = config.seed, config.train, config.augment, learner.network.count_params()
         require_agreement(
@@ -132,7 +132,7 @@ def _fit(
 def _finish_on_tensorflow(run: Run, temperature: float | None, started: float) -> Run:
     """The exporter needs Keras on TensorFlow, and a process has only one backend."""
     arguments = [run.folder, temperature or 0, time.perf_counter() - started]
-    words = [sys.executable, "-P", "-m", "cnnlab.workflows.finish", *map(str, arguments)]
+    words = [sys.executable, "-P", "-m", "cnnlab.pipeline.finish", *map(str, arguments)]
     result = subprocess.run(words, capture_output=True, text=True, errors="replace")
     if result.returncode:
         reason = result.stderr.strip().rpartition("\n")[2]
@@ -142,7 +142,7 @@ def _finish_on_tensorflow(run: Run, temperature: float | None, started: float) -
 
 @contextmanager
 def _failures_explained(resume: str, progress: Progress) -> Iterator[None]:
-    from cnnlab.nn.device import LOST_WORKER, OUT_OF_MEMORY
+    from cnnlab.training.devices.device import LOST_WORKER, OUT_OF_MEMORY
 
     try:
         yield

@@ -1,0 +1,60 @@
+"""Writes a shipping model as ONNX and as a Keras file."""
+
+import json
+import tempfile
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import onnx
+import tensorflow as tf
+import tf2onnx
+
+from cnnlab.data.images.loading import Pixels
+from cnnlab.errors import RunError
+from cnnlab.inference.classifier import Classifier
+from cnnlab.inference.metadata import KEY, Metadata
+
+_OPSET = 17
+_TOLERANCE = 2e-3
+
+
+def serving_function(model: keras.Model) -> tuple[Any, tf.TensorSpec]:
+    spec = tf.TensorSpec(model.input.shape, tf.float32, name="image")
+
+    def serve(image: Any) -> dict[str, Any]:
+        return {"probabilities": model(image, training=False)}
+
+    return tf.function(serve, input_signature=[spec], autograph=False), spec
+
+
+def to_onnx(model: keras.Model, metadata: Metadata, images: Pixels) -> bytes:
+    """Convert, and compare on `images`: tf2onnx writes a file even when it lacks an operation."""
+    function, spec = serving_function(model)
+    graph, _ = tf2onnx.convert.from_function(function, [spec], opset=_OPSET)
+    for port in (*graph.graph.input, *graph.graph.output):
+        port.type.tensor_type.shape.dim[0].dim_param = "batch"
+    onnx.helper.set_model_props(graph, {KEY: metadata.to_json()})
+    content: bytes = graph.SerializeToString()
+    expected = function(images.astype(np.float32))["probabilities"].numpy()
+    difference = np.abs(Classifier(content).probabilities(images) - expected).max()
+    if not difference <= _TOLERANCE:
+        raise RunError(
+            f"The ONNX model differs from Keras's by {difference:.2g}, so it is not kept."
+        )
+    return content
+
+
+def save_keras(model: keras.Model, metadata: Metadata, path: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        plain = Path(folder, "model.keras")
+        model.save(plain)
+        with zipfile.ZipFile(plain) as source, zipfile.ZipFile(path, "w") as target:
+            for name in source.namelist():
+                content = source.read(name)
+                if name == "metadata.json":
+                    ours = {KEY: json.loads(metadata.to_json())}
+                    content = json.dumps(json.loads(content) | ours).encode()
+                target.writestr(name, content)

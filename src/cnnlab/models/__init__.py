@@ -1,0 +1,1 @@
+"""The networks. Call `backend.start` before importing a module that uses Keras."""

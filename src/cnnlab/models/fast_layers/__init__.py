@@ -1,0 +1,1 @@
+"""Layers that train faster than the stock ones, with the same weights."""

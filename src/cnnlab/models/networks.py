@@ -1,0 +1,48 @@
+"""Builds the network of any model section, and its form for shipping."""
+
+import keras
+from keras import layers
+
+from cnnlab.config.models import BlockModel, CustomModel, Model
+from cnnlab.models import weights
+from cnnlab.models.blocks import build_blocks
+from cnnlab.models.blueprint import Blueprint
+from cnnlab.models.custom import build_custom
+from cnnlab.models.pretrained import build_pretrained
+from cnnlab.runs.checkpoint import Arrays
+
+
+def build_network(model: Model, plan: Blueprint) -> keras.Model:
+    """Return a network from images in 0..255 to logits."""
+    if isinstance(model, BlockModel):
+        return build_blocks(model, plan)
+    if isinstance(model, CustomModel):
+        return build_custom(str(plan.architecture))
+    return build_pretrained(model, plan).network
+
+
+def restore_network(model: Model, plan: Blueprint, arrays: Arrays) -> keras.Model:
+    network = build_network(model, plan)
+    variables = weights.model_variables(network)
+    # Training leaves out the biases that BatchNorm cancels.
+    skipped = {name: v for name, v in variables.items() if name.endswith("/bias")}
+    weights.write(variables, weights.read(skipped) | arrays)
+    return network
+
+
+def with_views(model: Model, network: keras.Model) -> keras.Model:
+    """Add test-time augmentation, if the model asks for it."""
+    if not (isinstance(model, BlockModel) and model.mirror_views):
+        return network
+    image = keras.Input(network.input.shape[1:], name="image")
+    views = [network(image), network(keras.ops.flip(image, axis=2))]
+    return keras.Model(image, layers.Average(name="views", dtype="float32")(views))
+
+
+def for_shipping(model: Model, network: keras.Model, temperature: float | None) -> keras.Model:
+    network = with_views(model, network)
+    x = network.output
+    if temperature is not None:
+        x = layers.Rescaling(1 / temperature, name="temperature", dtype="float32")(x)
+    probabilities = layers.Softmax(name="probabilities", dtype="float32")(x)
+    return keras.Model(network.input, probabilities, name="cnnlab")

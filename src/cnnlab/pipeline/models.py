@@ -1,0 +1,99 @@
+"""Opens the model of a run."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cnnlab import backend
+from cnnlab.data.images.loading import ImageSpec
+from cnnlab.errors import RunError
+from cnnlab.inference.classifier import Classifier
+from cnnlab.inference.metadata import Metadata
+from cnnlab.progress import SILENT, Progress
+from cnnlab.reporting.console import command
+from cnnlab.runs.folder import ONNX, Run, find_run, latest_run, reading
+from cnnlab.runs.record import Record
+
+if TYPE_CHECKING:
+    from cnnlab.config.schema import Config
+    from cnnlab.models.blueprint import Blueprint
+    from cnnlab.runs.checkpoint import Checkpoint
+
+
+def choose_run(name: str | Path | None, progress: Progress) -> Run:
+    if name is not None:
+        return find_run(name)
+    run = latest_run()
+    record = run.record
+    progress.note(
+        f"Using {run.folder} ({record.source}, {record.split} accuracy {record.accuracy:.2%})."
+    )
+    return run
+
+
+def load(name: str | Path | None = None, progress: Progress = SILENT) -> Classifier:
+    """Open a run, or an ONNX file on its own."""
+    if name is not None and Path(name).suffix.lower() == ".onnx" and not Path(name).is_dir():
+        with reading(Path(name)) as path:
+            return Classifier(path.read_bytes(), str(path))
+    return classifier_of(choose_run(name, progress), progress)
+
+
+def classifier_of(run: Run, progress: Progress) -> Classifier:
+    if run.is_finished:
+        return Classifier(run.content(ONNX), str(run.folder / ONNX))
+    network, best_epoch = network_of(run, progress)
+    progress.note(
+        f"{run.folder} is unfinished: using its best checkpoint, of epoch {best_epoch}. "
+        f"To finish it: {command('resume', run.folder)}"
+    )
+
+    from cnnlab.export.shipping import to_onnx
+    from cnnlab.models.networks import for_shipping
+
+    about = metadata(run.record)
+    noise = np.random.default_rng(0).integers(0, 256, (2, *about.image.shape), np.uint8)
+    with progress.task("Exporting the model"):
+        return Classifier(to_onnx(for_shipping(run.config.model, network, None), about, noise))
+
+
+def network_of(run: Run, progress: Progress) -> tuple[Any, int]:
+    """Return the run's best Keras network, from images to logits, and its epoch."""
+    from cnnlab.runs.checkpoint import load_checkpoint
+    from cnnlab.runs.history import best_index
+
+    config, state = run.config, load_checkpoint(run.folder)
+    resume = command("resume", run.folder)
+    if not state.history and run.is_finished:
+        raise RunError(f"{run.folder} has lost its checkpoint folder. Restore it, or train again.")
+    if not state.history:
+        raise RunError(f"{run.folder} has not finished an epoch yet. If it stopped, run: {resume}")
+    backend.start(progress=progress)
+    with progress.task("Building the model"):
+        return best_network(run, config, state), best_index(state.history, config.train.monitor) + 1
+
+
+def best_network(run: Run, config: "Config", state: "Checkpoint") -> Any:
+    from cnnlab.models.networks import restore_network
+    from cnnlab.runs.checkpoint import load_pretrained
+
+    arrays = load_pretrained(run.folder) | state.best
+    return restore_network(config.model, blueprint(run.record), arrays)
+
+
+def blueprint(record: Record) -> "Blueprint":
+    from cnnlab.models.blueprint import Blueprint
+
+    scaling = tuple(record.pixel_mean), tuple(record.pixel_deviation)
+    return Blueprint(
+        ImageSpec(**record.image).shape,
+        len(record.classes),
+        *scaling,
+        architecture=record.architecture,
+    )
+
+
+def metadata(record: Record) -> Metadata:
+    calibrated = record.temperature is not None
+    return Metadata(tuple(record.classes), ImageSpec(**record.image), calibrated)

@@ -1,0 +1,1 @@
+"""Processors, precisions and distribution."""

@@ -1,0 +1,54 @@
+"""Training on several devices and machines."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from cnnlab.errors import RunError
+from cnnlab.training.trainee import Trainee
+
+
+class DistributedTrainee(Trainee):
+    """Mends Keras's `fit` under MultiWorkerMirroredStrategy (its issues 20329 and 20585)."""
+
+    def build_for(self, batch: tuple[Any, ...]) -> None:
+        self._symbolic_build(data_batch=batch)
+
+    def _maybe_symbolic_build(self, *_: Any, **__: Any) -> None:
+        """Keras would average a batch over the workers just to learn its shapes."""
+
+    def train_step(self, data: Any) -> Any:
+        logs = super().train_step(data)
+        # Keras lets each replica keep BatchNorm statistics of its own shard.
+        if moving := [w for w in self.network.weights if w.name.startswith("moving_")]:
+            local = [tf.identity(weight.value) for weight in moving]
+            means = tf.distribute.get_replica_context().all_reduce("MEAN", local)
+            for weight, mean in zip(moving, means, strict=True):
+                weight.assign(mean)
+        return self._reducible(logs)
+
+    def test_step(self, data: Any) -> Any:
+        return self._reducible(super().test_step(data))
+
+    def _reducible(self, logs: dict[str, Any]) -> dict[str, Any]:
+        # Across workers, Keras reduces each log over its first axis, which a scalar lacks.
+        if not _has_several_workers(self.distribute_strategy):
+            return logs
+        return {name: value[None] for name, value in logs.items()}
+
+
+def require_agreement(strategy: Any, description: str) -> None:
+    """Workers with other data, settings or checkpoints would train a wrong model, silently."""
+    mine = np.array([zlib.crc32(description.encode())], np.int64)
+    everyone = strategy.gather(strategy.run(lambda: tf.constant(mine)), axis=0).numpy()
+    if (everyone != mine).any():
+        raise RunError(
+            "The workers differ in their data, settings or checkpoint. Give each the same command "
+            "and data, and for `resume` the same run folder."
+        )
+
+
+def _has_several_workers(strategy: Any) -> bool:
+    return bool(strategy.extended._in_multi_worker_mode())

@@ -1,0 +1,94 @@
+from dataclasses import replace
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from cnnlab.models import weights
+from cnnlab.models.blueprint import Blueprint
+from cnnlab.models.fast_layers.stand_ins import CheapDropout, FusedBatchNorm
+from cnnlab.models.fast_layers.winograd import PooledWinogradConv2D, WinogradConv2D
+from cnnlab.models.networks import build_network, restore_network
+from tests.helpers import fashion, preset
+
+PLAN = Blueprint((28, 28, 1), 10)
+IMAGES, LABELS = fashion()[0][:16, :, :, None].astype("f4"), fashion()[1][:16]
+
+
+def step(network):
+    @tf.function
+    def run():
+        with tf.GradientTape() as tape:
+            logits = network(IMAGES, training=True)
+            loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)(LABELS, logits)
+        trained = {k: v.value for k, v in weights.model_variables(network).items() if v.trainable}
+        return logits, tape.gradient(loss, trained)
+
+    return run()
+
+
+def assert_close(ours, theirs, tolerance):
+    assert np.linalg.norm(ours - theirs) <= tolerance * np.linalg.norm(theirs) + 1e-6
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        "[{filters: 8, convs: 2, batch_norm: true}, {filters: 8, pool: average}]",
+        "[{filters: 64, batch_norm: true}, {filters: 128, convs: 2, batch_norm: true,"
+        " residual: true, pool_early: true}]",
+    ],
+)
+@pytest.mark.parametrize("activation", ["relu", "silu"])
+def test_outputs_gradients_and_moving_statistics_match_stock_keras(blocks, activation):
+    model = preset("cifar10_sgd", f"model.blocks={blocks}", f"model.activation={activation}").model
+    fast = build_network(model, replace(PLAN, fast=True, tf_layers=True, winograd=True))
+    stock = restore_network(model, PLAN, weights.read(weights.model_variables(fast)))
+    assert any(isinstance(layer, FusedBatchNorm) for layer in fast.layers)
+    assert all(type(layer).__module__.startswith("keras") for layer in stock.layers)
+
+    (fast_logits, fast_gradients), (stock_logits, stock_gradients) = step(fast), step(stock)
+
+    assert_close(fast_logits, stock_logits, 1e-4)
+    for name, gradient in stock_gradients.items():
+        if name in fast_gradients:
+            assert_close(fast_gradients[name], gradient, 1e-2)
+        else:  # A bias that training skips has no gradient in stock Keras either.
+            assert np.allclose(gradient, 0, atol=1e-4)
+    after = weights.read(weights.model_variables(stock))
+    for name, array in weights.read(weights.model_variables(fast)).items():
+        assert_close(array, after[name], 1e-5)
+    assert_close(fast(IMAGES), stock(IMAGES), 1e-4)
+
+
+def test_the_moving_variance_is_not_bessel_corrected():
+    values = np.arange(4, dtype="f4").reshape(1, 2, 2, 1)
+    layer = FusedBatchNorm(momentum=0.0)
+    layer(values, training=True)
+    assert layer.moving_variance.numpy() == pytest.approx(values.var())
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 3), (7, 8), (15, 5), (17, 9)])
+def test_winograd_is_a_convolution(shape):
+    values = np.random.default_rng(0).normal(size=(3, *shape, 6)).astype("f4")
+    layer = WinogradConv2D(5, 3, padding="same")
+    assert_close(layer(values), keras.ops.conv(values, layer.kernel, padding="same"), 1e-5)
+
+
+@pytest.mark.parametrize("shape", [(2, 3), (7, 8), (15, 5), (17, 19)])
+def test_pooled_winograd_is_a_convolution_and_a_max_pool(shape):
+    values = np.random.default_rng(0).normal(size=(3, *shape, 6)).astype("f4")
+    layer = PooledWinogradConv2D(5, 3, padding="same")
+    pooled = layer(values)
+    expected = keras.ops.max_pool(keras.ops.conv(values, layer.kernel, padding="same"), 2)
+    assert pooled.shape == expected.shape == layer.compute_output_shape(values.shape)
+    assert_close(pooled, expected, 1e-5)
+
+
+def test_cheap_dropout_drops_its_share_and_keeps_the_mean():
+    layer, ones = CheapDropout(0.24, seed=1), np.ones((301, 333), "f4")
+    first, second = layer(ones, training=True).numpy(), layer(ones, training=True).numpy()
+    assert (first == 0).mean() == pytest.approx(0.24, abs=0.005)
+    assert first.mean() == pytest.approx(1, abs=0.01)
+    assert (first != second).any() and (layer(ones).numpy() == 1).all()

@@ -1,0 +1,3 @@
+from cnnlab import backend
+
+backend.start()

@@ -11,7 +11,7 @@ from cnnlab.errors import ConfigError
 
 PATH_KEYS = (("data", "source"), ("data", "path"), ("data", "splits"), ("model", "weights"))
 # A path or a pattern may hold brackets, colons and #, which YAML would read as syntax.
-_VERBATIM_KEYS = (*PATH_KEYS, ("data", "group"), ("name",))
+_VERBATIM_KEYS = (*PATH_KEYS, ("data", "group"), ("data", "label"), ("name",))
 
 
 def apply_overrides(document: Document, overrides: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from cnnlab.config.models import Model, PretrainedModel
 from cnnlab.config.names import builtin_name
-from cnnlab.config.section import Count, Keyword, NonNegative, Section, Share
+from cnnlab.config.section import Count, Keyword, NonNegative, Section, Share, as_keyword
 from cnnlab.config.sweeps import Sweep
 from cnnlab.config.training import Train
 
@@ -33,6 +33,22 @@ def _check_folder_name(name: str) -> str:
     return name
 
 
+def _auto_if_empty(value: Any) -> Any:
+    return "auto" if value is None else value
+
+
+def _check_range(limits: tuple[float, float] | None) -> tuple[float, float] | None:
+    if limits and limits[0] >= limits[1]:
+        raise ValueError("black must be below white")
+    return limits
+
+
+Pattern = Annotated[str, AfterValidator(_check_pattern)]
+Range = Annotated[
+    tuple[float, float] | None,
+    BeforeValidator(lambda value: None if as_keyword(value) == "auto" else value),
+    AfterValidator(_check_range),
+]
 Side = Annotated[int, Field(ge=1, le=4096)]
 
 
@@ -70,9 +86,15 @@ class Data(Section):
     adapt: Annotated[Literal["auto", "none", "digit", "product"], Keyword] = "auto"
     """Bring pictures to the form of MNIST (`digit`) or Fashion-MNIST (`product`). `auto` does so
     for models of those sets."""
-    group: Annotated[str, AfterValidator(_check_pattern)] | None = None
-    """Keeps shots of one object on one side of a split: `subfolder`, or a regular expression
-    whose match in the file name (its first bracket, if any) names the object."""
+    range: Range = None
+    """`[black, white]`: the values of 16-bit and float images that become 0 and 255. Otherwise, or
+    with `auto`, they are measured on the training images."""
+    label: Pattern | None = None
+    """A regular expression whose match in the file name (its first bracket, if any) is the class."""
+    group: Annotated[Pattern, BeforeValidator(_auto_if_empty)] = "auto"
+    """Keeps shots of one object on one side of a split. `auto` finds them from pixels, Roboflow's
+    names and subject columns. `subfolder`, or a regular expression whose match in the file name
+    (its first bracket, if any) names the object, adds to that. `none` turns it off."""
     columns: Columns = Columns()
     """Columns of a CSV whose headers are unusual or ambiguous."""
     splits: Path | None = None

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from cnnlab.config.schema import Config, Data
 from cnnlab.data.images.decoding import Digests, decode
 from cnnlab.data.images.loading import ImageSpec, Pixels
+from cnnlab.data.images.ranges import pixel_range
 from cnnlab.data.images.sizes import image_spec
 from cnnlab.data.listing import SPLITS, TEST, TRAIN, UNSPLIT, VALIDATION, Item, Listing
 from cnnlab.data.sources.builtin import BUILTINS
@@ -68,7 +69,7 @@ def _decoded_and_split(
     classes = classes_of(listing)
     if data.limit:
         listing = _capped(listing, data, config.seed)
-    spec = image_spec(data)
+    spec = replace(image_spec(data), range=data.range or pixel_range(listing, progress))
     decoded = decode(listing, spec, progress, bool(builtin and builtin.adapt == spec.adapt))
     items, notes = listing.items, [*listing.notes]
     notes += _judge_unreadable(items, decoded.unreadable)

@@ -100,6 +100,7 @@ def prepare_data(
         if kept.fingerprint() != dataset.fingerprint():
             progress.note(f"The data has changed. Images keep their split from {recorded.parent}.")
             config, dataset = config.changed("data", splits=recorded.resolve()), kept
+    config = config.changed("data", range=dataset.spec.range)
     for note in dataset.notes:
         progress.note(note)
     counts = ", ".join(f"{len(dataset.rows[s]):,} {s}" for s in (TRAIN, VALIDATION, TEST))

@@ -45,6 +45,8 @@ class ImageSpec:
     channels: int
     fit: str = "stretch"
     adapt: str = "none"
+    range: tuple[float, float] | None = None
+    """The values of a 16-bit or float image that become 0 and 255."""
 
     @property
     def shape(self) -> tuple[int, int, int]:

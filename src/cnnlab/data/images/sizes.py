@@ -50,4 +50,4 @@ def with_input_settled(config: Config, typical: Shape) -> Config:
 def image_spec(settled: Data) -> ImageSpec:
     assert settled.size is not None
     channels = 1 if settled.color == "gray" else 3
-    return ImageSpec(*settled.size, channels, settled.fit, settled.adapt)
+    return ImageSpec(*settled.size, channels, settled.fit, settled.adapt, settled.range)

@@ -1,5 +1,6 @@
 """Train CNN image classifiers from YAML configs."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
     )
 
 __all__ = ["Classifier", "CnnlabError", "Prediction", "Run", "evaluate", "load", "resume", "train"]
+
+# These libraries read their switch when imported, and this file runs before any other of cnnlab's.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
 def __getattr__(name: str) -> Any:

@@ -2,8 +2,7 @@
 
 from itertools import pairwise
 
-import psutil
-
+from cnnlab import machine
 from cnnlab.config.models import BlockModel, PretrainedModel
 from cnnlab.config.schema import Config
 from cnnlab.errors import ConfigError
@@ -22,16 +21,16 @@ def check_feasible(config: Config, classes: int, batch_size: int) -> None:
         parameters, values = _footprint(config.model, height, width, classes)
     elif isinstance(config.model, PretrainedModel) and config.data.color == "gray":
         raise ConfigError("A pretrained model takes colour. Leave data.color as auto.")
-    memory = psutil.virtual_memory().total
+    memory = machine.memory()
     if parameters * _BYTES_PER_PARAMETER > memory:
         raise ConfigError(
-            f"The model has over {parameters:,} parameters, too many for {memory / 1e9:.0f} GB of "
+            f"The model has over {parameters:,} parameters, too many for {memory / 1e9:.1f} GB of "
             "memory. Use fewer filters or units, a smaller data.size, or head.pooling: average."
         )
     if 4 * values * batch_size > memory:
         raise ConfigError(
-            f"A batch of {batch_size:,} needs over {4 * values * batch_size / 1e9:.0f} GB, and "
-            f"this machine has {memory / 1e9:.0f} GB. Lower train.batch_size or data.size."
+            f"A batch of {batch_size:,} needs over {4 * values * batch_size / 1e9:.1f} GB, and "
+            f"this process may use {memory / 1e9:.1f} GB. Lower train.batch_size or data.size."
         )
 
 

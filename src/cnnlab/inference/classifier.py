@@ -1,6 +1,7 @@
 """A trained model, ready to classify pictures."""
 
 import math
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice, tee
@@ -12,6 +13,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from PIL import Image
 
+from cnnlab import machine
 from cnnlab.data.images.loading import Picture, Pixels, load_images
 from cnnlab.errors import RunError
 from cnnlab.inference.metadata import KEY, Metadata
@@ -46,6 +48,9 @@ class Classifier:
         """`content` is an ONNX file that cnnlab wrote."""
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
+        if (cores := machine.cores()) < (os.cpu_count() or 1):
+            # Its default, a thread for each physical core, sees neither a quota nor affinity.
+            options.intra_op_num_threads = cores
         # A spinning thread would take the core that decodes the next images.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         try:

@@ -5,7 +5,6 @@ import pytest
 from cnnlab.models.blueprint import Blueprint
 from cnnlab.models.first_weights import STEM, whiten
 from cnnlab.models.networks import build_network
-from cnnlab.training.batches import Examples
 from cnnlab.training.optimizers.building import Rate, build_optimizer
 from cnnlab.training.optimizers.muon import Muon
 from tests.helpers import fashion, preset
@@ -56,7 +55,7 @@ def test_the_stem_whitens_and_convolutions_start_as_the_identity():
     network = build_network(
         preset("quickstart").model, Blueprint((28, 28, 1), 10, (70.0,), (90.0,))
     )
-    whiten(network, Examples([images], np.zeros(500), 10, np.arange(500), np.arange(0)))
+    whiten(network, images, np.arange(500))
     outputs = [network.get_layer(name).output for name in (STEM, "block1_conv1")]
     stem, conv = keras.Model(network.input, outputs).predict_on_batch(images)
     patches = stem.reshape(-1, 8)[:, :4].astype(float)
@@ -67,7 +66,7 @@ def test_the_stem_whitens_and_convolutions_start_as_the_identity():
 def test_a_colour_stem_keeps_the_eight_strongest_directions():
     images = fashion()[0][:600].reshape(200, 3, 28, 28).transpose(0, 2, 3, 1)
     network = build_network(preset("quickstart").model, Blueprint((28, 28, 3), 10))
-    whiten(network, Examples([images], np.zeros(200), 10, np.arange(200), np.arange(0)))
+    whiten(network, images, np.arange(200))
     corners = [images[:, y : y + 27, x : x + 27] / 255 for y in (0, 1) for x in (0, 1)]
     patches = np.concatenate(corners, axis=-1).reshape(-1, 12)
     strongest = np.linalg.svd(patches, full_matrices=False)[2][:8]

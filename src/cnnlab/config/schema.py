@@ -90,7 +90,8 @@ class Data(Section):
     """`[black, white]`: the values of 16-bit and float images that become 0 and 255. Otherwise, or
     with `auto`, they are measured on the training images."""
     label: Pattern | None = None
-    """A regular expression whose match in the file name (its first bracket, if any) is the class."""
+    """A regular expression whose match in the file name (its first bracket, if any) is the
+    class."""
     group: Annotated[Pattern, BeforeValidator(_auto_if_empty)] = "auto"
     """Keeps shots of one object on one side of a split. `auto` finds them from pixels, Roboflow's
     names and subject columns. `subfolder`, or a regular expression whose match in the file name

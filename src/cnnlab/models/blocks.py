@@ -37,7 +37,8 @@ class _Builder:
 
     def stem(self, x: Any) -> Any:
         options = {"use_bias": False, "trainable": False, "kernel_initializer": "zeros"}
-        x = layers.Conv2D(stem_width(x.shape[-1]), 2, **options, **self.plan.named(STEM))(x)
+        # Its filters take small differences of large values, which 16 bits would round away.
+        x = layers.Conv2D(stem_width(x.shape[-1]), 2, **options, name=STEM, dtype="float32")(x)
         return layers.Activation("relu", **self.plan.named("stem_relu"))(x)
 
     def block(self, x: Any, block: Block, name: str) -> Any:

@@ -12,6 +12,7 @@ from cnnlab.data.splitting.sampling import Rows
 STEM = "stem_conv"
 _SAMPLE_VALUES = 2_000_000
 _EPSILON = 5e-4
+_LEAST_VARIANCE = 0.01  # Of a whitened direction, which has about 1.
 # Patches overlap, so a colour patch's four weakest directions add work and little else.
 _MOST_DIRECTIONS = 8
 
@@ -28,6 +29,10 @@ def whiten(network: keras.Model, pixels: Pixels, rows: Rows) -> None:
     patches = windows.reshape(-1, 4 * pixels.shape[-1]).astype(float)
     values, vectors = np.linalg.eigh(patches.T @ patches / len(patches))
     filters = (vectors / np.sqrt(values.clip(0) + _EPSILON))[:, -_MOST_DIRECTIONS:]
+    # Grey pictures in RGB leave some directions empty. Such a channel would hold only rounding
+    # noise, which each BatchNorm on its identity path multiplies by thirty. Live ones stand in.
+    live = np.flatnonzero((patches @ filters).var(axis=0) > _LEAST_VARIANCE)
+    filters = filters[:, np.resize(live, filters.shape[1])] if len(live) else 0 * filters
     kernel = network.get_layer(STEM).kernel
     # With each filter's negative beside it, the ReLU loses nothing.
     kernel.assign(np.hstack([filters, -filters]).reshape(kernel.shape))

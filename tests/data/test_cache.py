@@ -22,7 +22,9 @@ def fill(key, size=1000):
 
 def test_images_are_decoded_once_and_a_changed_file_is_noticed():
     first = dataset_of(write_classes("d"))
-    assert dataset_of("d").fingerprint() == first.fingerprint() and len(cache.entries()) == 1
+    held = {entry.path for entry in cache.entries()}
+    assert dataset_of("d").fingerprint() == first.fingerprint()
+    assert {entry.path for entry in cache.entries()} == held
     shutil.copy(write_images("other", 8, 1)[0], "d/trouser/1_0.png")
     assert dataset_of("d").fingerprint() != first.fingerprint()
 

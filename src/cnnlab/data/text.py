@@ -1,6 +1,8 @@
 """Users' text: how names are compared, ordered and written to CSV."""
 
+import codecs
 import csv
+import os
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -9,6 +11,7 @@ from pathlib import Path
 
 # A spreadsheet runs a cell that starts with one of these, and shows it as text after a quote.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_CHUNK_BYTES = 2**16
 
 
 def canonical(name: str) -> str:
@@ -32,9 +35,15 @@ def counted(count: int, noun: str) -> str:
 
 
 def write_rows(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write UTF-8, with a byte order mark unless all of it is ASCII.
+
+    Excel garbles accents without the mark, and other readers take it for part of the first header.
+    """
     rows = (map(_guarded, row) for row in rows)
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         csv.writer(file).writerows(chain([header], rows))
+    if not _is_ascii(path):
+        _prepend(codecs.BOM_UTF8, path)
 
 
 def unguarded(cell: str) -> str:
@@ -44,3 +53,20 @@ def unguarded(cell: str) -> str:
 
 def _guarded(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _is_ascii(path: Path) -> bool:
+    with path.open("rb") as file:
+        return all(chunk.isascii() for chunk in iter(lambda: file.read(_CHUNK_BYTES), b""))
+
+
+def _prepend(start: bytes, path: Path) -> None:
+    """In place and a chunk at a time, as the rows may not fit in memory."""
+    with path.open("rb+") as file:
+        carried = start
+        while chunk := file.read(_CHUNK_BYTES):
+            shifted = carried + chunk
+            file.seek(-len(chunk), os.SEEK_CUR)
+            file.write(shifted[: len(chunk)])
+            carried = shifted[len(chunk) :]
+        file.write(carried)

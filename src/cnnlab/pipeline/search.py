@@ -1,12 +1,14 @@
 """The Optuna side of a sweep: which settings to try next, and what has been tried."""
 
 import json
+import sqlite3
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import optuna
+import sqlalchemy
 from optuna.distributions import (
     BaseDistribution,
     CategoricalDistribution,
@@ -14,8 +16,10 @@ from optuna.distributions import (
     IntDistribution,
 )
 from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy.engine import ExceptionContext
 
 from cnnlab.config.sweeps import Axis, Sweep
+from cnnlab.errors import RunError
 
 ERROR = "error"
 
@@ -33,7 +37,7 @@ class Search:
         self.space = {key: _distribution(axis) for key, axis in sweep.space.items()}
         median = optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2)
         self.study = optuna.create_study(
-            storage=f"sqlite:///{path.resolve().as_posix()}",
+            storage=_storage(path.resolve()),
             study_name="sweep",
             direction="minimize" if minimise else "maximize",
             pruner=median if sweep.prune else optuna.pruners.NopPruner(),
@@ -81,6 +85,30 @@ class Search:
     def _grid(self) -> Any:
         combinations = product(*map(choices, self.sweep.space.values()))
         return (dict(zip(self.space, values, strict=True)) for values in combinations)
+
+
+def _storage(path: Path) -> optuna.storages.RDBStorage:
+    """Open a database whose failures, in any later call to Optuna too, are a `RunError`."""
+
+    def explain(error: BaseException | None) -> NoReturn:
+        raise RunError(
+            f"Cannot use {path}: {error}. Free some space and check that the folder is writable, "
+            "then run the sweep again. If the file is damaged, move its folder away."
+        ) from None
+
+    def on_error(context: ExceptionContext) -> None:
+        # Optuna expects some others, such as a study that exists already.
+        if type(context.original_exception) in (sqlite3.OperationalError, sqlite3.DatabaseError):
+            explain(context.original_exception)
+
+    # The path stays out of the URL, in which SQLAlchemy's versions read % and ? differently.
+    connection = {"creator": lambda: sqlite3.connect(path, check_same_thread=False)}
+    try:
+        storage = optuna.storages.RDBStorage("sqlite:///unused", engine_kwargs=connection)
+    except (sqlalchemy.exc.DBAPIError, optuna.exceptions.StorageInternalError) as error:
+        explain(getattr(error, "orig", error))
+    sqlalchemy.event.listen(storage.engine, "handle_error", on_error)
+    return storage
 
 
 def _distribution(axis: Axis) -> BaseDistribution:

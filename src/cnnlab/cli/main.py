@@ -1,7 +1,6 @@
 """The `cnnlab` command. Commands import their workflow when they run, so that help is instant."""
 
 import gc
-import io
 import os
 import signal
 import sys
@@ -9,7 +8,7 @@ from typing import Any
 
 import click
 
-from cnnlab.cli import data, improving, training, using
+from cnnlab.cli import data, improving, streams, training, using
 from cnnlab.errors import CnnlabError
 
 INTERRUPTED = 130
@@ -23,8 +22,6 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             raise click.exceptions.Exit(INTERRUPTED) from None
-        except BrokenPipeError:
-            raise
         except CnnlabError as error:
             message, status = str(error), error.exit_status
         except OSError as error:
@@ -63,15 +60,12 @@ def run() -> None:
     gc.set_threshold(50_000)
     # A scheduler's stop is handled like Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    streams.protect()
     try:
         cli(prog_name="cnnlab", windows_expand_args=False)
     except SystemExit as finished:
-        if "tensorflow" not in sys.modules:
-            raise
-        # Unloading TensorFlow takes a second, and its input threads can hang on the way.
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(int(finished.code or 0))
+        status = streams.finish(int(finished.code or 0))
+        if "tensorflow" in sys.modules:
+            # Unloading TensorFlow takes a second, and its input threads can hang on the way.
+            os._exit(status)
+        sys.exit(status)

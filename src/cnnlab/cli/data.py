@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from cnnlab.cli import shared
+from cnnlab.cli import inputs, shared
 
 
 @click.command()
@@ -23,10 +23,11 @@ def check(
     """
     from cnnlab.reporting.audit import audit_json, audit_text, draw_contact_sheet
     from cnnlab.runs.folder import figure_path
+    from cnnlab.runs.outputs import require_writable
     from cnnlab.workflows.check import check
 
-    shared.require_figure(force, out)
     progress = shared.console()
+    require_writable(out, force=force, inputs=inputs.of_experiment(target, overrides, progress))
     audit = check(target, overrides, progress)
     if as_json:
         shared.echo_json(audit_json(audit))

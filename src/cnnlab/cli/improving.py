@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from cnnlab.cli import shared
+from cnnlab.cli import inputs, shared
 
 
 @click.command()
@@ -39,11 +39,13 @@ def explain(
     from cnnlab.reporting.console import table
     from cnnlab.reporting.insides import draw_explanations
     from cnnlab.runs.folder import figure_path
+    from cnnlab.runs.outputs import require_writable
     from cnnlab.workflows.explain import explain
 
-    shared.require_figure(force, out)
     progress = shared.console()
-    found = explain(choose_run(run, progress), find_pictures(images), class_name, progress)
+    pictures = find_pictures(images)
+    require_writable(out, force=force, inputs=pictures)
+    found = explain(choose_run(run, progress), pictures, class_name, progress)
     draw_explanations(out := out or figure_path("explain"), found)
     click.echo(table([[one.name, one.label, f"{one.probability:.1%}"] for one in found], left=2))
     progress.note(f"Drawn in {out}.")
@@ -63,9 +65,10 @@ def inspect(image: str, run: str | None, out: Path | None, force: bool) -> None:
     from cnnlab.pipeline.models import choose_run
     from cnnlab.reporting.insides import draw_inspection, inspection_text
     from cnnlab.runs.folder import figure_path
+    from cnnlab.runs.outputs import require_writable
     from cnnlab.workflows.explain import inspect
 
-    shared.require_figure(force, out)
+    require_writable(out, force=force, inputs=[image])
     progress = shared.console()
     inspection = inspect(choose_run(run, progress), image, progress)
     click.echo(inspection_text(inspection))
@@ -91,12 +94,14 @@ def compare(
     """
     from cnnlab.reporting.comparison import comparison_text
     from cnnlab.runs.folder import figure_path, find_run
+    from cnnlab.runs.outputs import require_writable
     from cnnlab.workflows.compare import compare
 
-    shared.require_figure(force, out)
     # A shell's runs/* also names the figures and the sweeps.
     skipped = [n for n in names if Path(n).name == "figures" or Path(n, "sweep.db").exists()]
     progress = shared.console()
+    read = inputs.of_experiment(data, (), progress) if data else ()
+    require_writable(out, force=force, inputs=read)
     runs = [find_run(name) for name in [n for n in names if n not in skipped] or names]
     comparison = compare(runs, data, progress)
     if as_json:
@@ -145,10 +150,11 @@ def find_lr(target: str, overrides: tuple[str, ...], out: Path | None, force: bo
     """
     from cnnlab.reporting.charts import draw_range_test
     from cnnlab.runs.folder import figure_path
+    from cnnlab.runs.outputs import require_writable
     from cnnlab.workflows.find_lr import find_lr
 
-    shared.require_figure(force, out)
     progress = shared.console()
+    require_writable(out, force=force, inputs=inputs.of_experiment(target, overrides, progress))
     test = find_lr(target, overrides, progress)
     draw_range_test(out := out or figure_path("find-lr"), test.rates, test.losses, test.suggestion)
     click.echo(f"Try --set train.learning_rate={test.suggestion:g}")

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
@@ -27,14 +28,25 @@ class _PathOrName(click.types.StringParamType):
         return [CompletionItem(incomplete, type="file")]
 
 
+class _FigurePath(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        known = Path(value).suffix.lower() in (".png", ".jpg", ".jpeg", ".pdf", ".svg")
+        if not known and not (ctx and ctx.resilient_parsing):  # The shell may be completing it.
+            raise ConfigError(f"{value} should end in .png, .jpg, .pdf or .svg.")
+        return super().convert(value, param, ctx)
+
+
+FIGURE = _FigurePath(path_type=Path)
 PATH, NAME, TARGET = click.Path(path_type=Path), _PathOrName(), _PathOrName(with_presets=True)
 overrides_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a setting; repeatable."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
-force_option = click.option("--force", is_flag=True, help="Replace output files that exist.")
+force_option = click.option(
+    "--force", is_flag=True, help="Replace output files, but never an input."
+)
 run_option = click.option("--run", type=NAME, metavar="RUN", help="The run; by default the latest.")
-figure_option = click.option("--out", type=PATH, help="The figure; by default in runs/figures.")
+figure_option = click.option("--out", type=FIGURE, help="The figure; by default in runs/figures.")
 
 
 def console() -> Progress:
@@ -45,18 +57,3 @@ def console() -> Progress:
 
 def echo_json(values: object) -> None:
     click.echo(json.dumps(values, indent=2))
-
-
-def require_writable(force: bool, *paths: Path | None) -> None:
-    """Refuse before the work is done, not after."""
-    for path in filter(None, paths):
-        if path.exists() and not force:
-            raise ConfigError(f"{path} exists. Choose another name, or add --force to replace it.")
-        if not path.parent.is_dir():
-            raise ConfigError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-
-
-def require_figure(force: bool, path: Path | None) -> None:
-    if path and path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf", ".svg"):
-        raise ConfigError(f"{path} should end in .png, .jpg, .pdf or .svg.")
-    require_writable(force, path)

@@ -59,6 +59,7 @@ def init(preset: str | None, out: Path | None, force: bool) -> None:
     from cnnlab.config.names import presets
     from cnnlab.reporting.console import command, table
     from cnnlab.runs.atomic import write_text
+    from cnnlab.runs.outputs import require_writable
 
     texts = {name: path.read_text("utf-8") for name, path in presets().items()}
     if preset is None:
@@ -68,7 +69,7 @@ def init(preset: str | None, out: Path | None, force: bool) -> None:
     if preset not in texts:
         raise ConfigError(f"There is no preset '{preset}'. Choose from {', '.join(texts)}.")
     out = out or Path(f"{preset}.yaml")
-    shared.require_writable(force, out)
+    require_writable(out, force=force, inputs=presets().values())
     write_text(out, texts[preset])
     click.echo(f"Wrote {out}. Edit it, then run: {command('train', out)}")
 

@@ -1,11 +1,12 @@
 """Commands that use a trained model."""
 
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import click
 
-from cnnlab.cli import shared
+from cnnlab.cli import inputs, shared, streams
 
 
 @click.command()
@@ -52,7 +53,7 @@ def evaluate(run: str | None, data: str | None, as_json: bool) -> None:
 )
 @shared.json_option
 @click.option("--csv", type=shared.PATH, metavar="FILE", help="Write the results as CSV.")
-@click.option("--grid", type=shared.PATH, metavar="FILE", help="Draw what the model saw.")
+@click.option("--grid", type=shared.FIGURE, metavar="FILE", help="Draw what the model saw.")
 @shared.force_option
 def predict(
     paths: tuple[str, ...],
@@ -73,15 +74,20 @@ def predict(
     from cnnlab.pipeline.models import load
     from cnnlab.pipeline.pictures import find_pictures
     from cnnlab.reporting.predictions import PredictionReport
+    from cnnlab.runs.outputs import require_writable
 
-    shared.require_writable(force, csv)
-    shared.require_figure(force, grid)
     progress = shared.console()
-    classifier, pictures = load(run, progress), find_pictures(paths, progress)
+    pictures = find_pictures(paths, progress)
+    model_file = [run] if run and Path(run).is_file() else []
+    require_writable(csv, grid, force=force, inputs=[*pictures, *model_file])
+    classifier = load(run, progress)
     if min_confidence is not None and not classifier.metadata.calibrated:
         progress.note("This model had no validation data, so its confidence is uncalibrated.")
     report = PredictionReport(pictures, classifier.classes, top_k, min_confidence, progress)
-    if not report.write(classifier.stream(pictures, top_k), as_json, csv, grid):
+    predictions = classifier.stream(pictures, top_k)
+    if not (csv or grid):  # After `| head` has had enough, the rest would be for nobody.
+        predictions = takewhile(lambda _: not streams.output_is_lost(), predictions)
+    if not report.write(predictions, as_json, csv, grid):
         sys.exit(1)
 
 
@@ -102,11 +108,13 @@ def export(run: str | None, kind: str, int8: bool, out: Path | None, force: bool
     """
     from cnnlab.pipeline.models import choose_run
     from cnnlab.reporting.scores import change_text
+    from cnnlab.runs.outputs import require_writable
     from cnnlab.workflows.export import default_path, export
 
     progress = shared.console()
     chosen = choose_run(run, progress)
-    shared.require_writable(force, out := out or default_path(chosen, kind, int8))
+    out, is_folder = out or default_path(chosen, kind, int8), kind == "savedmodel"
+    require_writable(out, force=force, inputs=inputs.of_run(chosen), may_be_folder=is_folder)
     done = export(chosen, kind, int8, out, progress)
     click.echo(
         f"Wrote {done.path}: {done.size / 1e6:.2f} MB, {1000 * done.latency:.2f} ms an image."

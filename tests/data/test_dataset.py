@@ -37,7 +37,7 @@ def test_the_limit_caps_each_split_evenly():
 )
 def test_copies_and_groups_never_straddle_and_every_class_trains(rows, seed):
     items = [
-        Item(str(at), str(label), group=group.strip()) for at, (label, _, group) in enumerate(rows)
+        Item(str(at), (str(label),), "", group.strip()) for at, (label, _, group) in enumerate(rows)
     ]
     labels, digests = np.array([r[0] for r in rows]), np.array([r[1] for r in rows], np.uint64)
     splits = assign_splits(items, labels, digests, Data(source="x"), seed, {}, True)

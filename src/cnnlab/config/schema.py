@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from cnnlab.config.columns import Columns
 from cnnlab.config.models import Model, PretrainedModel
 from cnnlab.config.names import builtin_name
 from cnnlab.config.section import Count, Keyword, NonNegative, Section, Share, as_keyword
@@ -52,17 +53,6 @@ Range = Annotated[
 Side = Annotated[int, Field(ge=1, le=4096)]
 
 
-class Columns(Section):
-    path: str | None = None
-    """Header of the column of image paths."""
-    label: str | None = None
-    """Header of the column of class names."""
-    split: str | None = None
-    """Header of the column that says train, validation or test."""
-    group: str | None = None
-    """Header of the column whose equal values stay on one side of a split."""
-
-
 class Data(Section):
     source: str = Field(min_length=1)
     """`mnist`, `fashion_mnist`, `cifar10`, `cifar100`, `fashion_sample`, or the path of class
@@ -89,6 +79,8 @@ class Data(Section):
     range: Range = None
     """`[black, white]`: the values of 16-bit and float images that become 0 and 255. Otherwise, or
     with `auto`, they are measured on the training images."""
+    task: Annotated[Literal["auto", "single_label", "multi_label"], Keyword] = "auto"
+    """Whether an image has one class or any number of labels. `auto` follows the data."""
     label: Pattern | None = None
     """A regular expression whose match in the file name (its first bracket, if any) is the
     class."""

@@ -18,9 +18,14 @@ SPLIT_WORDS = {
 @dataclass(frozen=True, slots=True)
 class Item:
     name: str
-    label: str
+    labels: tuple[str, ...]
+    """One name for single-label data, and any number for multi-label data."""
     split: str = UNSPLIT
     group: str = ""
+
+    @property
+    def label(self) -> str:
+        return "; ".join(self.labels)
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Listing:
     classes: tuple[str, ...] = ()
     """Empty unless the source has an order of its own."""
     notes: tuple[str, ...] = ()
+    multi_label: bool = False
 
     def subset(self, rows: Sequence[int]) -> Self:
         images = self.images

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cnnlab.config.schema import Columns
+from cnnlab.config.columns import Columns
 from cnnlab.data.sources.tables import read_table
 from cnnlab.data.text import write_rows
 from cnnlab.errors import DataError

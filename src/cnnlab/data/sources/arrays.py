@@ -51,7 +51,7 @@ def array_listing(splits: Mapping[str, Labelled], classes: Sequence[str], source
         if classes and not 0 <= labels.min() <= labels.max() < len(classes):
             raise DataError(f"{source} has labels outside its {len(classes)} classes.")
         names = [classes[label] if classes else canonical(str(label)) for label in labels.tolist()]
-        items += [Item(f"{split or 'x'}/{at}", name, split) for at, name in enumerate(names)]
+        items += [Item(f"{split or 'x'}/{at}", (name,), split) for at, name in enumerate(names)]
     if len({images.shape[1:] for images, _ in splits.values()}) > 1:
         raise DataError(f"The splits of {source} have images of different shapes.")
     pixels = np.empty((len(items), *images.shape[1:]), np.uint8)

@@ -23,7 +23,7 @@ def read_folders(root: Path) -> Listing:
             files = list(image_files(class_folder))
             if not files:
                 notes.append(f"Left out {class_folder}, which holds no images.")
-            label, start = canonical(class_folder.name), len(str(root / "x")) - 1
+            label, start = (canonical(class_folder.name),), len(str(root / "x")) - 1
             items += [Item(canonical(f[start:]).replace(os.sep, "/"), label, split) for f in files]
             paths += files
     if not items:

@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from cnnlab.config.schema import Columns
+from cnnlab.config.columns import Columns
 from cnnlab.data.listing import SPLIT_WORDS, UNSPLIT, Item, Listing
 from cnnlab.data.sources.folders import image_files
 from cnnlab.data.text import canonical, listed, unguarded
@@ -73,7 +73,7 @@ def _is_data(row: list[str], header: list[str], line: int) -> bool:
 
 def _places(header: list[str], columns: Columns, path: Path) -> dict[str, int]:
     words = [_word(cell) for cell in header]
-    chosen = {role: _word(name) for role, name in columns.model_dump().items() if name}
+    chosen = {role: _word("".join(name)) for role, name in columns.model_dump().items() if name}
     found: dict[str, list[int]] = {}
     for role, tiers in _HEADERS.items():
         free = [set(tier.split()) - set(chosen.values()) for tier in tiers]
@@ -106,7 +106,7 @@ def _item(row: dict[str, str], where: str) -> Item:
     split = SPLIT_WORDS.get(row["split"].lower()) if "split" in row else UNSPLIT
     if split is None:
         raise DataError(f"{where}: split '{row['split']}' should be train, validation or test.")
-    return Item(row["path"].replace("\\", "/"), row["label"], split, row.get("group", ""))
+    return Item(row["path"].replace("\\", "/"), (row["label"],), split, row.get("group", ""))
 
 
 def _refuse_near_labels(labels: set[str], path: Path) -> None:

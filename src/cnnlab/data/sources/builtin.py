@@ -1,14 +1,17 @@
 """The built-in data sets."""
 
 import gzip
+import pickle
+import tarfile
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from cnnlab.data.downloads import Download, downloaded
+from cnnlab.data.downloads import Download, checksum_of, downloaded
 from cnnlab.data.listing import TEST, TRAIN, Listing
 from cnnlab.data.sources import archives
 from cnnlab.data.sources.arrays import Labelled, array_listing, parse_cifar, parse_idx, read_npz
@@ -25,12 +28,26 @@ FASHION = (
 
 
 @dataclass(frozen=True)
+class Cifar:
+    """What the parts of a CIFAR set are called, in its binary and in its pickled version."""
+
+    stem: str
+    train: tuple[str, ...]
+    test: str
+    label_bytes: int
+    binary_names: str
+    pickled_names: str
+    label_key: str
+
+
+@dataclass(frozen=True)
 class Builtin:
     shape: tuple[int, int, int]
     classes: int
     adapt: str
     read: Callable[[Path], Listing]
     download: Download | None = None
+    cifar: Cifar | None = None
 
 
 def read_builtin(name: str, path: Path | None, progress: Progress) -> Listing:
@@ -39,9 +56,18 @@ def read_builtin(name: str, path: Path | None, progress: Progress) -> Listing:
         path = downloaded(known.download, progress) if known.download else SAMPLE
     elif not path.exists():
         raise DataError(f"data.path is {path}, which does not exist.")
-    packed = [path / file for file in (known.download.checksums if known.download else ())]
-    if len(packed) == 1 and packed[0].is_file():
-        path = packed[0]
+    if known.cifar and known.download:
+        [(pickled, checksum)] = known.download.checksums.items()
+        packed = (path / f"{known.cifar.stem}-binary.tar.gz", path / pickled)
+        path = next(filter(Path.is_file, packed), path)
+        # Unpickling can run code, so it is kept for the very bytes that were published.
+        if path.is_file() and checksum_of(path) == checksum:
+            return _read_pickled_cifar(path, known.cifar)
+        if path.name == pickled:
+            raise DataError(
+                f"{path} holds pickles, but its SHA-256 is not the published {checksum}, so it "
+                "is not opened. Get a fresh copy; `cnnlab cache --clear` removes a downloaded one."
+            )
     if path.is_file():
         path = archives.unpacked(path, progress)
     if any(path.glob("train/*/")) or any(path.glob("*/train/*/")):
@@ -57,7 +83,8 @@ def _content(folder: Path, name: str) -> bytes:
     if path is None:
         raise DataError(
             f"{folder} has no {name}. data.path needs the set's original files (for CIFAR, its "
-            "binary version), or train/ and test/ with a folder for each class."
+            "binary version, or its Python version still packed and with the published checksum), "
+            "or train/ and test/ with a folder for each class."
         )
     content = path.read_bytes()
     try:
@@ -77,36 +104,81 @@ def _read_idx(folder: Path, classes: tuple[str, ...]) -> Listing:
     return array_listing({TRAIN: split("train"), TEST: split("t10k")}, classes, folder)
 
 
-def _read_cifar(folder: Path, train: list[str], test: str, names: str, label_bytes: int) -> Listing:
-    def split(files: list[str]) -> Labelled:
-        parts = [parse_cifar(_content(folder, file), file, label_bytes) for file in files]
-        return np.concatenate([x for x, _ in parts]), np.concatenate([y for _, y in parts])
+def _read_binary_cifar(folder: Path, cifar: Cifar) -> Listing:
+    def batch(name: str) -> Labelled:
+        return parse_cifar(_content(folder, f"{name}.bin"), f"{name}.bin", cifar.label_bytes)
 
-    splits = {TRAIN: split(train), TEST: split([test])}
-    return array_listing(splits, _content(folder, names).decode(errors="replace").split(), folder)
-
-
-def _read_cifar10(folder: Path) -> Listing:
-    train = [f"data_batch_{number}.bin" for number in range(1, 6)]
-    return _read_cifar(folder, train, "test_batch.bin", "batches.meta.txt", label_bytes=1)
+    splits = _cifar_splits(cifar, batch)
+    classes = _content(folder, cifar.binary_names).decode(errors="replace").split()
+    return array_listing(splits, classes, folder)
 
 
-def _read_cifar100(folder: Path) -> Listing:
-    return _read_cifar(folder, ["train.bin"], "test.bin", "fine_label_names.txt", label_bytes=2)
+def _read_pickled_cifar(archive: Path, cifar: Cifar) -> Listing:
+    parts = {}
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            name = member.name.rpartition("/")[2]
+            wanted = name in (*cifar.train, cifar.test, cifar.pickled_names)
+            if wanted and (file := tar.extractfile(member)):
+                parts[name] = _ArrayUnpickler(file, encoding="latin1").load()
+
+    def batch(name: str) -> Labelled:
+        images = parts[name]["data"].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1)
+        return images, np.array(parts[name][f"{cifar.label_key}s"])
+
+    classes = parts[cifar.pickled_names][f"{cifar.label_key}_names"]
+    return array_listing(_cifar_splits(cifar, batch), classes, archive)
 
 
+def _cifar_splits(cifar: Cifar, batch: Callable[[str], Labelled]) -> dict[str, Labelled]:
+    images, labels = zip(*map(batch, cifar.train), strict=True)
+    return {TRAIN: (np.concatenate(images), np.concatenate(labels)), TEST: batch(cifar.test)}
+
+
+class _ArrayUnpickler(pickle.Unpickler):
+    """Builds NumPy arrays and plain values, and calls nothing else."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("numpy.core.multiarray", "_reconstruct"):
+            return super().find_class("numpy._core.multiarray", name)  # NumPy 2 has moved it.
+        if module == "numpy" and name in ("ndarray", "dtype"):
+            return super().find_class(module, name)
+        raise DataError(f"A pickle that should hold only arrays asks for {module}.{name}.")
+
+
+def _cifar_set(classes: int, cifar: Cifar, checksum: str) -> Builtin:
+    addresses = (_KERAS_MIRROR, "https://www.cs.toronto.edu/~kriz/")
+    download = Download(addresses, {f"{cifar.stem}-python.tar.gz": checksum}, 171_000_000)
+    return Builtin(
+        (32, 32, 3), classes, "none", lambda at: _read_binary_cifar(at, cifar), download, cifar
+    )
+
+
+# The addresses and checksums are those that Keras, torchvision and TensorFlow Datasets use.
+_KERAS_MIRROR = "https://storage.googleapis.com/tensorflow/tf-keras-datasets/"
 _MNIST_FILES = Download(
-    "https://ossci-datasets.s3.amazonaws.com/mnist/",
+    (
+        "https://ossci-datasets.s3.amazonaws.com/mnist/",
+        "https://storage.googleapis.com/cvdf-datasets/mnist/",
+    ),
     {
-        "train-images-idx3-ubyte.gz": "md5:f68b3c2dcbeaaa9fbdd348bbdeb94873",
-        "train-labels-idx1-ubyte.gz": "md5:d53e105ee54ea40749a09fcbcd1e9432",
-        "t10k-images-idx3-ubyte.gz": "md5:9fb629c4189551a2d022fa330f9573f3",
-        "t10k-labels-idx1-ubyte.gz": "md5:ec29112dd5afa0611ce80d1b7f02629c",
+        "train-images-idx3-ubyte.gz": (
+            "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609"
+        ),
+        "train-labels-idx1-ubyte.gz": (
+            "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c"
+        ),
+        "t10k-images-idx3-ubyte.gz": (
+            "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6"
+        ),
+        "t10k-labels-idx1-ubyte.gz": (
+            "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6"
+        ),
     },
     12_000_000,
 )
 _FASHION_FILES = Download(
-    "https://storage.googleapis.com/tensorflow/tf-keras-datasets/",
+    (_KERAS_MIRROR, "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/"),
     {
         "train-images-idx3-ubyte.gz": (
             "3aede38d61863908ad78613f6a32ed271626dd12800ba2636569512369268a84"
@@ -123,15 +195,23 @@ _FASHION_FILES = Download(
     },
     31_000_000,
 )
-_CIFAR10_FILES = Download(
-    "https://www.cs.toronto.edu/~kriz/",
-    {"cifar-10-binary.tar.gz": "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"},
-    170_052_171,
+_CIFAR10 = Cifar(
+    stem="cifar-10",
+    train=tuple(f"data_batch_{number}" for number in range(1, 6)),
+    test="test_batch",
+    label_bytes=1,
+    binary_names="batches.meta.txt",
+    pickled_names="batches.meta",
+    label_key="label",
 )
-_CIFAR100_FILES = Download(
-    "https://www.cs.toronto.edu/~kriz/",
-    {"cifar-100-binary.tar.gz": "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec"},
-    168_513_733,
+_CIFAR100 = Cifar(
+    stem="cifar-100",
+    train=("train",),
+    test="test",
+    label_bytes=2,
+    binary_names="fine_label_names.txt",
+    pickled_names="meta",
+    label_key="fine_label",
 )
 
 BUILTINS = {
@@ -140,6 +220,10 @@ BUILTINS = {
         (28, 28, 1), 10, "product", lambda at: _read_idx(at, FASHION), _FASHION_FILES
     ),
     "fashion_sample": Builtin((28, 28, 1), 10, "product", lambda at: read_npz(at / "fashion.npz")),
-    "cifar10": Builtin((32, 32, 3), 10, "none", _read_cifar10, _CIFAR10_FILES),
-    "cifar100": Builtin((32, 32, 3), 100, "none", _read_cifar100, _CIFAR100_FILES),
+    "cifar10": _cifar_set(
+        10, _CIFAR10, "6d958be074577803d12ecdefd02955f39262c83c16fe9348329d7fe0b5c001ce"
+    ),
+    "cifar100": _cifar_set(
+        100, _CIFAR100, "85cd44d02ba6437773c5bbd22e183051d648de2e7d6b014e1ef29b855ba677a7"
+    ),
 }

@@ -1,12 +1,17 @@
 import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from cnnlab.data.pretrained import WEIGHTS, cached_weights
 from cnnlab.workflows.train import train
 from tests.helpers import TINY, write_random_weights
+from tests.offline import sitecustomize as offline
+
+LACKING = re.compile("CNNLAB_TEST_DATA|weights|chromium|browser|could not import", re.IGNORECASE)
 
 settings.register_profile(
     "seeded",
@@ -16,6 +21,46 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return failed_if_lacking((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return failed_if_lacking((yield))
+
+
+def failed_if_lacking(report):
+    """With CNNLAB_TEST_EVERYTHING set, no test may skip for lack of data, weights or a browser."""
+    reason = report.longrepr[-1] if isinstance(report.longrepr, tuple) else ""
+    if os.environ.get("CNNLAB_TEST_EVERYTHING") and LACKING.search(reason):
+        report.outcome, report.longrepr = "failed", f"{reason}. CNNLAB_TEST_EVERYTHING forbids it."
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def outside_attempts(tmp_path_factory):
+    """Keep this process and every Python that it starts off the network, and return their log."""
+    log = tmp_path_factory.mktemp("offline") / "attempts"
+    log.touch()
+    os.environ[offline.LOG_VARIABLE] = str(log)
+    search_path = [str(Path(offline.__file__).parent), os.environ.get("PYTHONPATH")]
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, search_path))
+    # A proxy on this machine would pass for local.
+    os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"
+    return log
+
+
+@pytest.fixture(autouse=True)
+def reaches_for_no_outside_host(outside_attempts):
+    """By the log, as a library may swallow the refusal."""
+    yield
+    attempts = outside_attempts.read_text().split()
+    outside_attempts.write_text("")
+    assert not attempts, f"The test reached for {', '.join(attempts)}"
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -56,3 +101,14 @@ def small_backbone(tmp_path_factory):
     path = tmp_path_factory.mktemp("weights") / "model.safetensors"
     write_random_weights("mobilenetv3_small", path)
     return ["model.name=mobilenetv3_small", f"model.weights={path}", "data.size=32"]
+
+
+@pytest.fixture(scope="session")
+def published_weights():
+    """Return a function that gives a backbone's real weights, which no test may download."""
+
+    def path_of(name):
+        missing = f"needs {name}'s weights: python scripts/fetch_weights.py"
+        return cached_weights(*WEIGHTS[name]) or pytest.skip(missing)
+
+    return path_of

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, tee
 from pathlib import Path
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from cnnlab import machine
+from cnnlab.data.images.arrays import is_one_picture
 from cnnlab.data.images.loading import Picture, Pixels, load_images
 from cnnlab.errors import RunError
 from cnnlab.inference.metadata import KEY, Metadata
@@ -71,11 +72,16 @@ class Classifier:
     def predict(self, pictures: Picture | Iterable[Picture], top_k: int = 3) -> list[Prediction]:
         """Classify paths, PIL images or arrays. One picture gives a list of one."""
         # Without their pixels, which for many pictures would fill the memory.
-        return [replace(one, pixels=None) for one in self.stream(_as_many(pictures), top_k)]
+        return [
+            replace(one, pixels=None)
+            for one in self.stream(_as_many(pictures, self.spec.shape), top_k)
+        ]
 
     def stream(self, pictures: Iterable[Picture], top_k: int) -> Iterator[Prediction]:
         """Yield predictions in order, holding only a few pictures in memory."""
-        named, to_load = tee(pictures)
+        # What can be looked through is passed whole, so that its arrays get one scale.
+        whole = isinstance(pictures, Sequence | np.ndarray)
+        named, to_load = (pictures, pictures) if whole else tee(pictures)
         loaded = zip(named, load_images(to_load, self.spec), strict=True)
         while batch := list(islice(loaded, self._batch_size)):
             readable = [pixels for _, pixels in batch if not isinstance(pixels, str)]
@@ -108,9 +114,10 @@ class Classifier:
         return tuple((self.classes[index], float(row[index])) for index in order)
 
 
-def _as_many(pictures: Any) -> Iterable[Picture]:
+def _as_many(pictures: Any, input_shape: tuple[int, int, int]) -> Iterable[Picture]:
     if isinstance(pictures, np.ndarray):
-        single = pictures.ndim < 3 or (pictures.ndim == 3 and pictures.shape[2] in (1, 3, 4))
+        single = is_one_picture(pictures, input_shape)
     else:
         single = isinstance(pictures, str | Path | Image.Image)
-    return [pictures] if single else iter(pictures)
+    many: Iterable[Picture] = [pictures] if single else pictures
+    return many

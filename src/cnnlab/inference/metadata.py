@@ -8,7 +8,7 @@ from cnnlab.data.images.loading import ImageSpec
 from cnnlab.errors import RunError
 
 KEY = "cnnlab"
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,11 @@ class Metadata:
     calibrated: bool
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT} | asdict(self))
+        """The format is the lowest that can hold the content, so that more readers accept it."""
+        values = asdict(self)
+        if self.image.range is None:
+            del values["image"]["range"]
+        return json.dumps({"format": 2 if self.image.range else 1} | values)
 
     @classmethod
     def from_json(cls, text: str) -> Self:

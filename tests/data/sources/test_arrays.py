@@ -8,6 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cnnlab.data.images.decoding import decode
+from cnnlab.data.images.loading import ImageSpec
+from cnnlab.data.images.ranges import pixel_range
 from cnnlab.data.sources.arrays import parse_cifar, parse_idx, read_npz
 from cnnlab.data.sources.builtin import FASHION, read_builtin
 from cnnlab.errors import DataError
@@ -21,13 +24,39 @@ def idx(array):
     return bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes() + array.tobytes()
 
 
+def pixels_of(listing):
+    spec = ImageSpec(28, 28, 1, range=pixel_range(listing, SILENT))
+    return decode(listing, spec, SILENT).pixels[..., 0]
+
+
+@pytest.mark.parametrize(
+    "x", [X * np.uint16(257), X / 127.5 - 1, X / 255 + 2e-7, np.where(X, X / 255, -0.001)]
+)
+def test_an_npz_on_another_scale_gives_the_same_pixels(x):
+    np.savez("d.npz", x=x, y=Y)
+    assert (pixels_of(read_npz(Path("d.npz"))) == X).all()
+
+
+@pytest.mark.parametrize(("test", "expected"), [(X / 255, X), ((X > 250) * 0.0, 0)])
+def test_a_split_that_alone_was_divided_by_255_is_read_alike(test, expected):
+    np.savez("d.npz", x_train=X.astype("f4"), y_train=Y, x_test=test, y_test=Y)
+    pixels = pixels_of(read_npz(Path("d.npz")))
+    assert (pixels[:40] == expected).all() and (pixels[40:] == X).all()
+
+
+def test_a_dark_image_in_an_npz_stays_dark():
+    np.savez("d.npz", x=np.concatenate([X[:1] > 100, X[1:]], dtype="f4"), y=Y)
+    assert pixels_of(read_npz(Path("d.npz")))[0].max() == 1
+
+
 @pytest.mark.parametrize("x", [X, X[..., None], X / 255, X[:, None].astype("f4")])
 @pytest.mark.parametrize("y", [Y, Y[:, None], np.eye(10)[Y], Y.astype(float)])
 def test_npz_forms_give_the_same_data(x, y):
     np.savez("d.npz", x_train=x, Y_train=y, test_images=x[:5], test_labels=y[:5])
     listing = read_npz(Path("d.npz"))
     train = [row for row, item in enumerate(listing.items) if item.split == "train"]
-    assert (listing.images[train, :, :, 0] == X).all() and len(listing.items) == 45
+    assert (pixels_of(listing)[train] == X).all() and len(listing.items) == 45
+    assert pixel_range(listing, SILENT) is None
     assert [listing.items[row].label for row in train] == [str(label) for label in Y]
 
 
@@ -35,7 +64,7 @@ def test_npz_forms_give_the_same_data(x, y):
     ("arrays", "message"),
     [
         ({"x": X, "y": np.array([{}] * 40)}, "pickled"),
-        ({"x": X / 255 - 0.5, "y": Y}, "0..255"),
+        ({"x": X.astype(str), "y": Y}, "must be numbers"),
         ({"x": X, "y": Y[:3]}, "but 3 labels"),
         ({"x_train": X}, "pairs of images and labels"),
     ],

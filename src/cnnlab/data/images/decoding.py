@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import __version__ as pillow_version
 
+from cnnlab.data.images import arrays
 from cnnlab.data.images.contents import KEY, KIND, contents_of, key_of
+from cnnlab.data.images.depth import to_bytes
 from cnnlab.data.images.loading import ImageSpec, Pixels, load_images
 from cnnlab.data.listing import Listing
 from cnnlab.data.rows import Positions, cached_rows
 from cnnlab.progress import Progress
 
 Digests = NDArray[np.uint64]
-LOADER = 2, pillow_version  # Raise the number when the loader reads the same file otherwise.
+LOADER = 3, pillow_version  # Raise the number when the loader reads the same file otherwise.
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Decoded:
 def decode(listing: Listing, spec: ImageSpec, progress: Progress, adapted: bool = False) -> Decoded:
     """`adapted` says that the images have the form that `spec.adapt` asks for already."""
     images, files = listing.images, None
+    if not isinstance(images, list) and arrays.is_deep(images):
+        images = to_bytes(images, spec.range or arrays.set_range(images))
     if isinstance(images, list):
         files = contents_of(images, progress)
         keys = files.keys

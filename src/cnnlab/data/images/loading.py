@@ -1,37 +1,46 @@
 """The one way from a picture to a model's pixels."""
 
-import os
+import math
 import warnings
-from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps
 
+from cnnlab import machine
+from cnnlab.data.images import arrays, files
 from cnnlab.data.images.adapt import ADAPTERS, WHOLE, WORKING_SIDE, Box, scaled_size
-from cnnlab.data.images.colors import as_viewed
-from cnnlab.errors import DataError
+from cnnlab.data.images.colors import grey_or_rgb, in_srgb, rgb_profile
+from cnnlab.data.images.depth import Deep, Range
+from cnnlab.data.images.depth import Pixels as Pixels
+from cnnlab.data.images.files import Stored, UnreadableImageError
+from cnnlab.data.images.workers import MOST_WORKERS, in_threads
 
-Pixels = NDArray[np.uint8]
 Picture = str | Path | Image.Image | NDArray[Any]
 
-MAX_PIXELS = 300_000_000
 SUFFIXES = frozenset(
     (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif")
-) | {".avif", ".heic", ".heif", ".ppm", ".pgm", ".pbm"}
-# Pillow reads more, but some of it (EPS) by running another program on the file.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
+) | {".avif", ".heic", ".heif", ".ppm", ".pgm", ".pbm", ".jp2", ".j2k", ".j2c", ".jpf", ".jpx"}
 _PADDING = (128, 128, 128)
-_CHUNK, _SMALL_BYTES = 16, 8000
+_CHUNK, _LOOK_AHEAD, _SMALL_BYTES = 16, 32, 8000
+_HUGE_PIXELS, _STRIP_PIXELS = 25_000_000, 2_000_000
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
-# Pillow's own limit is below a 200-megapixel phone photo. It refuses at twice this number.
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")
 
@@ -45,26 +54,71 @@ class ImageSpec:
     channels: int
     fit: str = "stretch"
     adapt: str = "none"
-    range: tuple[float, float] | None = None
+    range: Range | None = None
     """The values of a 16-bit or float image that become 0 and 255."""
+
+    def __post_init__(self) -> None:
+        if self.range is not None:  # JSON gives a list, and equal specs must share a cache key.
+            object.__setattr__(self, "range", tuple(map(float, self.range)))
 
     @property
     def shape(self) -> tuple[int, int, int]:
         return self.height, self.width, self.channels
 
 
-class UnreadableImageError(DataError):
-    """Its message is the reason alone; the caller knows the file."""
-
-
 def load_image(picture: Picture, spec: ImageSpec) -> Pixels:
     needed = WORKING_SIDE if spec.adapt in ADAPTERS else max(spec.height, spec.width)
-    image = open_viewed(picture, needed)
-    if spec.adapt in ADAPTERS:
-        image, _ = ADAPTERS[spec.adapt](image)
-    mode = "L" if spec.channels == 1 else "RGB"
-    image = _fitted(image if image.mode == mode else image.convert(mode), spec)
-    return np.asarray(image).reshape(spec.shape)
+    with _stored(picture, needed, spec.range) as stored:
+        image, profile = _upright(stored, needed, spec.range)
+        if spec.adapt in ADAPTERS:
+            (image, _), profile = ADAPTERS[spec.adapt](image), None
+        if spec.channels == 1 and image.mode != "L" and not profile:
+            image = image.convert("L")  # A third of the work to resize.
+        image = in_srgb(_resized(image, spec), profile)
+        mode = "L" if spec.channels == 1 else "RGB"
+        image = _padded(image if image.mode == mode else image.convert(mode), spec)
+        return np.asarray(image).reshape(spec.shape)
+
+
+def load_images(pictures: Iterable[Picture], spec: ImageSpec) -> Iterator[Pixels | str]:
+    """Yield each picture's pixels, or the reason that it cannot be read, in order.
+
+    Arrays share one scale, which for an iterator is decided by its first pictures.
+    """
+    remaining = iter(pictures)
+    first = list(islice(remaining, _LOOK_AHEAD))
+    known = pictures if isinstance(pictures, Sequence | np.ndarray) else first
+    work = partial(load_each, spec=spec, of_arrays={} if spec.range else _array_specs(known, spec))
+    workers = 1 if are_tiny(first, spec) else min(machine.cores(), MOST_WORKERS)
+    chunk = min(math.ceil(len(first) / workers), _CHUNK)
+    return in_threads(work, chain(first, remaining), workers, chunk)
+
+
+def load_each(
+    pictures: Sequence[Picture], spec: ImageSpec, of_arrays: Mapping[bool, ImageSpec | str]
+) -> list[Pixels | str]:
+    """`of_arrays` has the spec, or the fault, of float arrays under True and others under False."""
+
+    def attempt(picture: Picture) -> Pixels | str:
+        own = of_arrays.get(_has_floats(picture), spec) if arrays.is_deep(picture) else spec
+        try:
+            return own if isinstance(own, str) else load_image(picture, own)
+        except UnreadableImageError as error:
+            return str(error)
+
+    return list(map(attempt, pictures))
+
+
+def are_tiny(pictures: Sequence[Picture], spec: ImageSpec) -> bool:
+    """Tiny images are decoded faster than threads can pass Python's lock around."""
+    tiny = spec.height * spec.width <= 32 * 32 and spec.adapt == "none"
+    return tiny and all(map(_is_small, pictures))
+
+
+def open_viewed(picture: Picture, needed_side: int, limits: Range | None = None) -> Image.Image:
+    """Return the picture upright in grey or sRGB. A large one may come at reduced size."""
+    with _stored(picture, needed_side, limits) as stored:
+        return in_srgb(*_upright(stored, needed_side, limits)).copy()
 
 
 def seen_box(image: Image.Image, spec: ImageSpec) -> Box:
@@ -78,29 +132,28 @@ def seen_box(image: Image.Image, spec: ImageSpec) -> Box:
     return left - x, top - y, right + x, bottom + y
 
 
-def load_images(pictures: Iterable[Picture], spec: ImageSpec) -> Iterator[Pixels | str]:
-    """Yield each picture's pixels, or the reason that it cannot be read, in order."""
+def native_shape(path: str | Path) -> tuple[int, int, int] | None:
+    """Return upright height, width and channels from the header, or None for no image."""
+    try:
+        return files.upright_shape(path)
+    except Exception:  # Loading the file gives the reason.
+        return None
 
-    def attempt(picture: Picture) -> Pixels | str:
+
+def _has_floats(picture: Picture) -> bool:
+    return np.asarray(picture).dtype.kind == "f"
+
+
+def _array_specs(pictures: Iterable[Picture], spec: ImageSpec) -> dict[bool, ImageSpec | str]:
+    deep: list[Any] = list(filter(arrays.is_deep, pictures))
+    specs: dict[bool, ImageSpec | str] = {}
+    for floats in set(map(_has_floats, deep)):
+        alike = [array for array in deep if _has_floats(array) == floats]
         try:
-            return load_image(picture, spec)
+            specs[floats] = replace(spec, range=arrays.plain_range(alike))
         except UnreadableImageError as error:
-            return str(error)
-
-    remaining = iter(pictures)
-    first = list(islice(remaining, _CHUNK))
-    remaining = chain(first, remaining)
-    # Tiny images are decoded faster than threads can pass Python's lock around.
-    tiny = spec.height * spec.width <= 32 * 32 and spec.adapt == "none"
-    workers = 1 if tiny and all(map(_is_small, first)) else min(os.cpu_count() or 1, 16)
-    pending: deque[Future[list[Pixels | str]]] = deque()
-    with ThreadPoolExecutor(workers) as pool:
-        while chunk := list(islice(remaining, _CHUNK)):
-            pending.append(pool.submit(list, map(attempt, chunk)))
-            if len(pending) > 2 * workers:
-                yield from pending.popleft().result()
-        for future in pending:
-            yield from future.result()
+            specs[floats] = str(error)
+    return specs
 
 
 def _is_small(picture: Picture) -> bool:
@@ -114,82 +167,57 @@ def _is_small(picture: Picture) -> bool:
         return True
 
 
-def open_viewed(picture: Picture, needed_side: int) -> Image.Image:
-    """Return the picture upright in grey or RGB. A large JPEG is decoded at reduced size."""
-    if isinstance(picture, np.ndarray):
-        return as_viewed(_from_array(picture))
+def _stored(picture: Picture, needed: int, limits: Range | None) -> AbstractContextManager[Stored]:
     if isinstance(picture, Image.Image):
-        return as_viewed(ImageOps.exif_transpose(picture))
-    try:
-        with _open(picture) as image:
-            image.draft(None, (2 * needed_side, 2 * needed_side))
-            ImageOps.exif_transpose(image, in_place=True)
-            return as_viewed(image)
-    except Exception as error:  # Pillow's decoders raise almost every kind for a damaged file.
-        raise UnreadableImageError(_reason(error, Path(picture))) from None
+        return nullcontext(files.as_stored(picture))
+    if not isinstance(picture, np.ndarray):
+        return files.decoded(picture, needed)
+    return nullcontext(Stored(_as_image(arrays.eight_bits(picture, limits))))
 
 
-def native_shape(path: str | Path) -> tuple[int, int, int] | None:
-    """Return upright height, width and channels from the header, or None for no image."""
-    try:
-        with _open(path) as image:
-            turned = image.format != "PNG" and image.getexif().get(0x0112, 1) in (5, 6, 7, 8)
-            height, width = image.size if turned else image.size[::-1]
-            grey = image.mode != "P" and Image.getmodebase(image.mode) == "L"
-            return height, width, 1 if grey else 3
-    except Exception:  # Loading the file gives the reason.
-        return None
+def _as_image(pixels: Pixels) -> Image.Image:
+    return Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
 
 
-def _open(path: str | Path) -> ImageFile.ImageFile:
-    try:
-        return Image.open(path, formats=_FORMATS)
-    except UnidentifiedImageError:
-        # Loaded on demand, to keep it out of every prediction's start-up.
-        from pillow_heif import register_heif_opener
-
-        register_heif_opener()
-        return Image.open(path, formats=("HEIF",))
-
-
-def _reason(error: Exception, path: Path) -> str:
-    if isinstance(error, UnidentifiedImageError):
-        return "not an image in a known format" if path.stat().st_size else "the file is empty"
-    if isinstance(error, Image.DecompressionBombError):
-        return f"over the limit of {MAX_PIXELS // 10**6} megapixels"
-    if isinstance(error, OSError) and error.strerror:
-        return error.strerror.lower()
-    return f"damaged image ({str(error).strip()})"
+def _upright(stored: Stored, needed: int, limits: Range | None) -> tuple[Image.Image, bytes | None]:
+    """Return the picture in grey or RGB, and the colour profile that is still to be applied."""
+    content = stored.content
+    source = _as_image(content.eight_bits(limits)) if isinstance(content, Deep) else content
+    if source.width * source.height > _HUGE_PIXELS:
+        image = _reduced_in_strips(source, stored.profile, needed)
+    else:
+        image = grey_or_rgb(source, stored.profile)
+    if stored.orientation in _UPRIGHT:
+        image = image.transpose(_UPRIGHT[stored.orientation])
+    return image, rgb_profile(source, stored.profile)
 
 
-def _from_array(array: NDArray[Any]) -> Image.Image:
-    if array.ndim == 3 and array.shape[2] == 1:
-        array = array[:, :, 0]
-    if not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))) or not array.size:
-        raise UnreadableImageError(f"shape {array.shape} is not height, width and channels")
-    return Image.fromarray(as_bytes(array))
+def _reduced_in_strips(source: Image.Image, profile: bytes | None, needed: int) -> Image.Image:
+    """Converting a huge picture at once would take several copies of it."""
+    factor = max(min(source.size) // (4 * needed), 1)
+    rows = max(_STRIP_PIXELS // source.width // factor, 1) * factor
+    width, height = (math.ceil(side / factor) for side in source.size)
+    reduced = Image.new(grey_or_rgb(source.crop((0, 0, 1, 1)), profile).mode, (width, height))
+    for top in range(0, source.height, rows):
+        strip = source.crop((0, top, source.width, min(top + rows, source.height)))
+        reduced.paste(grey_or_rgb(strip, profile).reduce(factor), (0, top // factor))
+    return reduced
 
 
-def as_bytes(array: NDArray[Any]) -> Pixels:
-    """Accept numbers in 0..255, or floats in 0..1."""
-    if array.dtype == np.uint8:
-        return array
-    if array.dtype.kind not in "biuf" or not 0 <= array.min() <= array.max() <= 255:
-        raise UnreadableImageError("pixels must be numbers in 0..255, or floats in 0..1")
-    scale = 255 if array.dtype.kind in "bf" and array.max() <= 1 else 1
-    return np.asarray(np.rint(array * scale), dtype=np.uint8)
-
-
-def _fitted(image: Image.Image, spec: ImageSpec) -> Image.Image:
+def _resized(image: Image.Image, spec: ImageSpec) -> Image.Image:
     size, bicubic = (spec.width, spec.height), Image.Resampling.BICUBIC
     if image.size == size:
         return image
     if spec.fit == "crop":
         return ImageOps.fit(image, size, bicubic)
-    if spec.fit == "stretch":
-        return image.resize(size, bicubic, reducing_gap=3)
-    width, height = scaled_size(image, min(spec.width / image.width, spec.height / image.height))
-    canvas = Image.new(image.mode, size, _PADDING[: spec.channels])
-    corner = (spec.width - width) // 2, (spec.height - height) // 2
-    canvas.paste(image.resize((width, height), bicubic, reducing_gap=3), corner)
+    if spec.fit == "pad":
+        size = scaled_size(image, min(spec.width / image.width, spec.height / image.height))
+    return image.resize(size, bicubic, reducing_gap=3)
+
+
+def _padded(image: Image.Image, spec: ImageSpec) -> Image.Image:
+    if image.size == (spec.width, spec.height):
+        return image
+    canvas = Image.new(image.mode, (spec.width, spec.height), _PADDING[: spec.channels])
+    canvas.paste(image, ((spec.width - image.width) // 2, (spec.height - image.height) // 2))
     return canvas

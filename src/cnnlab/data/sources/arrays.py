@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cnnlab.data.images.loading import Pixels, UnreadableImageError, as_bytes
+from cnnlab.data.images.arrays import is_deep, set_range
+from cnnlab.data.images.depth import BYTES, FRACTIONS, to_bytes
+from cnnlab.data.images.loading import Pixels
 from cnnlab.data.listing import SPLIT_WORDS, UNSPLIT, Item, Listing
 from cnnlab.data.text import canonical, listed
 from cnnlab.errors import DataError
 
-Labelled = tuple[Pixels, NDArray[Any]]
+Labelled = tuple[NDArray[Any], NDArray[Any]]
 MAX_NPZ_BYTES = 16 * 10**9
 _ARRAY_WORDS = {
     **dict.fromkeys(("x", "images", "image", "data"), "x"),
@@ -54,7 +56,8 @@ def array_listing(splits: Mapping[str, Labelled], classes: Sequence[str], source
         items += [Item(f"{split or 'x'}/{at}", (name,), split) for at, name in enumerate(names)]
     if len({images.shape[1:] for images, _ in splits.values()}) > 1:
         raise DataError(f"The splits of {source} have images of different shapes.")
-    pixels = np.empty((len(items), *images.shape[1:]), np.uint8)
+    dtype = np.result_type(*(images for images, _ in splits.values()))
+    pixels = np.empty((len(items), *images.shape[1:]), dtype)
     np.concatenate([images for images, _ in splits.values()], out=pixels)
     return Listing(items, pixels.reshape(*pixels.shape[:3], -1), tuple(classes))
 
@@ -70,11 +73,20 @@ def read_npz(path: Path) -> Listing:
                 for split, keys in _pairs(archive.files, path).items()
             }
             classes = archive["classes"].astype(str).tolist() if "classes" in archive else []
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error, UnreadableImageError) as error:
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         reason = "it holds pickled objects" if "pickle" in str(error) else error
         raise DataError(f"Cannot use {path}: {reason}.") from None
+    splits = _on_one_scale(splits)
     numbered = all(labels.dtype.kind in "iu" for _, labels in splits.values())
     return array_listing(splits, classes if numbered else [], path)
+
+
+def _on_one_scale(splits: dict[str, Labelled]) -> dict[str, Labelled]:
+    """A script often divides only some of its splits by 255."""
+    ranges = {split: set_range(x) if is_deep(x) else BYTES for split, (x, _) in splits.items()}
+    if set(ranges.values()) != {FRACTIONS, BYTES}:
+        return splits
+    return {split: (to_bytes(x, ranges[split]), y) for split, (x, y) in splits.items()}
 
 
 def _pairs(keys: list[str], path: Path) -> dict[str, dict[str, str]]:
@@ -93,12 +105,15 @@ def _pairs(keys: list[str], path: Path) -> dict[str, dict[str, str]]:
     return dict(sorted(pairs.items()))
 
 
-def _images(array: NDArray[Any]) -> Pixels:
+def _images(array: NDArray[Any]) -> NDArray[Any]:
+    """Values of over 8 bits stay as they are, to be scaled by the range of the whole set."""
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"pixels must be numbers, not {array.dtype}")
     if array.ndim == 4 and array.shape[3] not in (1, 3, 4) and array.shape[1] in (1, 3):
         array = array.transpose(0, 2, 3, 1)
     if not array.size or not (array.ndim == 3 or (array.ndim == 4 and array.shape[3] in (1, 3, 4))):
         raise ValueError(f"images of shape {array.shape} are not (count, height, width, channels)")
-    return as_bytes(array)
+    return array * np.uint8(255) if array.dtype == np.bool_ else array
 
 
 def _labels(array: NDArray[Any]) -> NDArray[Any]:

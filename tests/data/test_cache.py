@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cnnlab.data import cache
-from cnnlab.data.images import loading as images
+from cnnlab.data.images import many as images
 from cnnlab.errors import DataError
 from tests.helpers import dataset_of, invoke, write_classes, write_images
 

@@ -15,7 +15,8 @@ from PIL import Image
 
 from cnnlab import machine
 from cnnlab.data.images.arrays import is_one_picture
-from cnnlab.data.images.loading import Picture, Pixels, load_images
+from cnnlab.data.images.loading import Picture, Pixels
+from cnnlab.data.images.many import load_images
 from cnnlab.errors import RunError
 from cnnlab.inference.metadata import KEY, Metadata
 from cnnlab.progress import SILENT, Progress

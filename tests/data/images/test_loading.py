@@ -12,10 +12,10 @@ from cnnlab.data.images.loading import (
     SUFFIXES,
     ImageSpec,
     load_image,
-    load_images,
     native_shape,
     open_viewed,
 )
+from cnnlab.data.images.many import load_images
 from tests.helpers import public_data
 
 SPEC = ImageSpec(48, 40, 3)

@@ -6,9 +6,10 @@ import pytest
 import tifffile
 from PIL import Image
 
-from cnnlab.data.images import files
 from cnnlab.data.images.decoding import decode
-from cnnlab.data.images.loading import ImageSpec, load_image, load_images, native_shape
+from cnnlab.data.images.formats import files
+from cnnlab.data.images.loading import ImageSpec, load_image, native_shape
+from cnnlab.data.images.many import load_images
 from cnnlab.data.images.ranges import pixel_range
 from cnnlab.data.listing import Item, Listing
 from cnnlab.errors import DataError

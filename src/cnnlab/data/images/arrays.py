@@ -16,7 +16,7 @@ from cnnlab.data.images.depth import (
     joined,
     usual_range,
 )
-from cnnlab.data.images.files import UnreadableImageError
+from cnnlab.data.images.formats.files import UnreadableImageError
 from cnnlab.errors import DataError
 
 Arrays = Sequence[NDArray[Any]] | NDArray[Any]

@@ -11,7 +11,8 @@ from PIL import __version__ as pillow_version
 from cnnlab.data.images import arrays
 from cnnlab.data.images.contents import KEY, KIND, contents_of, key_of
 from cnnlab.data.images.depth import to_bytes
-from cnnlab.data.images.loading import ImageSpec, Pixels, load_images
+from cnnlab.data.images.loading import ImageSpec, Pixels
+from cnnlab.data.images.many import load_images
 from cnnlab.data.listing import Listing
 from cnnlab.data.rows import Positions, cached_rows
 from cnnlab.progress import Progress
@@ -46,7 +47,7 @@ def decode(listing: Listing, spec: ImageSpec, progress: Progress, adapted: bool 
 
     def load(rows: Positions) -> Iterator[Pixels | None]:
         with progress.task("Reading images", len(rows)) as advance:
-            loaded = load_images((images[row] for row in rows), spec)
+            loaded = load_images([images[row] for row in rows], spec)
             for row, result in zip(rows.tolist(), loaded, strict=True):
                 if files:
                     files.require_unchanged(row)

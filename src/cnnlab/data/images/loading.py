@@ -2,11 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain, islice
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from cnnlab import machine
-from cnnlab.data.images import arrays, files
+from cnnlab.data.images import arrays
 from cnnlab.data.images.adapt import ADAPTERS, WHOLE, WORKING_SIDE, Box, scaled_size
 from cnnlab.data.images.colors import grey_or_rgb, in_srgb, rgb_profile
 from cnnlab.data.images.depth import Deep, Range
 from cnnlab.data.images.depth import Pixels as Pixels
-from cnnlab.data.images.files import Stored, UnreadableImageError
-from cnnlab.data.images.workers import MOST_WORKERS, in_threads
+from cnnlab.data.images.formats import files
+from cnnlab.data.images.formats.files import Stored
 
 Picture = str | Path | Image.Image | NDArray[Any]
 
@@ -29,7 +25,6 @@ SUFFIXES = frozenset(
     (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif")
 ) | {".avif", ".heic", ".heif", ".ppm", ".pgm", ".pbm", ".jp2", ".j2k", ".j2c", ".jpf", ".jpx"}
 _PADDING = (128, 128, 128)
-_CHUNK, _LOOK_AHEAD, _SMALL_BYTES = 16, 32, 8000
 _HUGE_PIXELS, _STRIP_PIXELS = 25_000_000, 2_000_000
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -80,41 +75,6 @@ def load_image(picture: Picture, spec: ImageSpec) -> Pixels:
         return np.asarray(image).reshape(spec.shape)
 
 
-def load_images(pictures: Iterable[Picture], spec: ImageSpec) -> Iterator[Pixels | str]:
-    """Yield each picture's pixels, or the reason that it cannot be read, in order.
-
-    Arrays share one scale, which for an iterator is decided by its first pictures.
-    """
-    remaining = iter(pictures)
-    first = list(islice(remaining, _LOOK_AHEAD))
-    known = pictures if isinstance(pictures, Sequence | np.ndarray) else first
-    work = partial(load_each, spec=spec, of_arrays={} if spec.range else _array_specs(known, spec))
-    workers = 1 if are_tiny(first, spec) else min(machine.cores(), MOST_WORKERS)
-    chunk = min(math.ceil(len(first) / workers), _CHUNK)
-    return in_threads(work, chain(first, remaining), workers, chunk)
-
-
-def load_each(
-    pictures: Sequence[Picture], spec: ImageSpec, of_arrays: Mapping[bool, ImageSpec | str]
-) -> list[Pixels | str]:
-    """`of_arrays` has the spec, or the fault, of float arrays under True and others under False."""
-
-    def attempt(picture: Picture) -> Pixels | str:
-        own = of_arrays.get(_has_floats(picture), spec) if arrays.is_deep(picture) else spec
-        try:
-            return own if isinstance(own, str) else load_image(picture, own)
-        except UnreadableImageError as error:
-            return str(error)
-
-    return list(map(attempt, pictures))
-
-
-def are_tiny(pictures: Sequence[Picture], spec: ImageSpec) -> bool:
-    """Tiny images are decoded faster than threads can pass Python's lock around."""
-    tiny = spec.height * spec.width <= 32 * 32 and spec.adapt == "none"
-    return tiny and all(map(_is_small, pictures))
-
-
 def open_viewed(picture: Picture, needed_side: int, limits: Range | None = None) -> Image.Image:
     """Return the picture upright in grey or sRGB. A large one may come at reduced size."""
     with _stored(picture, needed_side, limits) as stored:
@@ -138,33 +98,6 @@ def native_shape(path: str | Path) -> tuple[int, int, int] | None:
         return files.upright_shape(path)
     except Exception:  # Loading the file gives the reason.
         return None
-
-
-def _has_floats(picture: Picture) -> bool:
-    return np.asarray(picture).dtype.kind == "f"
-
-
-def _array_specs(pictures: Iterable[Picture], spec: ImageSpec) -> dict[bool, ImageSpec | str]:
-    deep: list[Any] = list(filter(arrays.is_deep, pictures))
-    specs: dict[bool, ImageSpec | str] = {}
-    for floats in set(map(_has_floats, deep)):
-        alike = [array for array in deep if _has_floats(array) == floats]
-        try:
-            specs[floats] = replace(spec, range=arrays.plain_range(alike))
-        except UnreadableImageError as error:
-            specs[floats] = str(error)
-    return specs
-
-
-def _is_small(picture: Picture) -> bool:
-    if isinstance(picture, np.ndarray):
-        return picture.size <= _SMALL_BYTES
-    if isinstance(picture, Image.Image):
-        return picture.width * picture.height <= _SMALL_BYTES
-    try:
-        return Path(picture).stat().st_size <= _SMALL_BYTES
-    except (OSError, ValueError):  # Loading the file gives the reason.
-        return True
 
 
 def _stored(picture: Picture, needed: int, limits: Range | None) -> AbstractContextManager[Stored]:

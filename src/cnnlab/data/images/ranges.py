@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cnnlab import machine
-from cnnlab.data.images import arrays, files
+from cnnlab.data.images import arrays
 from cnnlab.data.images.contents import KIND, contents_of
 from cnnlab.data.images.decoding import LOADER
 from cnnlab.data.images.depth import BYTES, FRACTIONS, WIDE, Deep, Extent, Range, usual_range
-from cnnlab.data.images.workers import MOST_WORKERS, in_threads
+from cnnlab.data.images.formats import files
+from cnnlab.data.images.parallel.threads import in_threads, worker_count
 from cnnlab.data.listing import Listing
 from cnnlab.data.rows import Positions, cached_rows
 from cnnlab.errors import DataError
@@ -42,8 +42,7 @@ def _file_extents(paths: list[str], progress: Progress) -> dict[str, Extent]:
 
     def measure(rows: Positions) -> Iterator[tuple[float, ...] | None]:
         with progress.task("Measuring the range of pixel values", len(rows)) as advance:
-            workers = min(machine.cores(), MOST_WORKERS)
-            extents = in_threads(_measured, (paths[row] for row in rows), workers, 4)
+            extents = in_threads(_measured, (paths[row] for row in rows), worker_count(), 4)
             for row, extent in zip(rows.tolist(), extents, strict=True):
                 contents.require_unchanged(row)
                 yield extent and (*extent, True)

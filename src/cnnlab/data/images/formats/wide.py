@@ -52,7 +52,7 @@ def loses_bits(image: Image.Image, file: BinaryIO) -> bool:
         return False
     if image.format == "PNG":
         return is_deep_png(_start(file, 26))
-    return bool(np.max(getattr(image, "tag_v2", {}).get(_BITS_TAG, 8)) > 8)
+    return hasattr(image, "tag_v2") and max(image.tag_v2.get(_BITS_TAG, [8])) > 8
 
 
 def header(image: Image.Image, file: BinaryIO, orientation: int) -> Header:

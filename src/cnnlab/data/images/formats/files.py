@@ -11,19 +11,21 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, ImageFile, UnidentifiedImageError
 
-from cnnlab.data.images import wide
 from cnnlab.data.images.depth import Deep
-from cnnlab.data.images.workers import room_for
+from cnnlab.data.images.formats import wide
+from cnnlab.data.images.parallel.threads import room_for
 from cnnlab.errors import DataError
 
 MAX_PIXELS = 300_000_000
 # Pillow reads more, but some of it (EPS) by running another program on the file.
-# It loads all its plugins for any but the first five, which would slow a prediction's start.
+# The first five come first since it loads all its plugins for any other, which takes time.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF", "JPEG2000")
 _ORIENTATION, _END_OF_JPEG = 0x0112, b"\xff\xd9"
 
 # Pillow's own limit is below a 200-megapixel phone photo. It refuses at twice this number.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
+# glibc gives blocks of over 32 MB back at once, but keeps smaller ones for each thread.
+Image.core.set_block_size(2**26)  # type: ignore[attr-defined]
 
 
 class UnreadableImageError(DataError):
@@ -43,7 +45,7 @@ class Stored:
 def decoded(path: str | Path, needed_side: int) -> Iterator[Stored]:
     """The picture counts as memory in flight until the block ends. A large JPEG comes reduced."""
     try:
-        with Path(path).open("rb") as file:
+        with open(path, "rb") as file:  # noqa: PTH123  A Path costs a tenth of a tiny file's time.
             image = _opened(file)
             if isinstance(image, wide.Header):
                 with room_for(_within_limit(image.height * image.width) * 3):

@@ -17,8 +17,12 @@ MOST_WORKERS = 16
 _BYTES_IN_FLIGHT = 2 * 10**9
 _BYTES_PER_PIXEL = 16  # Pillow's four, and the copies that a decoder and a conversion make.
 
-_in_flight = 0
+_in_flight, _small_only = 0, False
 _room, _queue = threading.Condition(), threading.Lock()
+
+
+def worker_count() -> int:
+    return min(machine.cores(), MOST_WORKERS)
 
 
 def in_threads(
@@ -43,6 +47,8 @@ def in_threads(
 def room_for(pixels: int) -> Iterator[None]:
     """Wait until a picture fits beside those being decoded. One that never would goes alone."""
     global _in_flight
+    if _small_only and pixels > pixel_budget() // MOST_WORKERS:
+        raise MemoryError
     # The queue keeps small pictures from overtaking a large one for ever.
     with _queue, _room:
         _room.wait_for(lambda: not _in_flight or _in_flight + pixels <= pixel_budget())
@@ -53,6 +59,12 @@ def room_for(pixels: int) -> Iterator[None]:
         with _room:
             _in_flight -= pixels
             _room.notify()
+
+
+def refuse_large_pictures() -> None:
+    """For a helper process, which cannot see what the others hold."""
+    global _small_only
+    _small_only = True
 
 
 @cache

@@ -1,0 +1,1 @@
+"""Image files, decoded as they are stored."""

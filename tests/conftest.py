@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from cnnlab.data.pretrained import WEIGHTS, cached_weights
+from cnnlab.config.backbones import BACKBONES
+from cnnlab.data.pretrained import cached_weights
 from cnnlab.workflows.train import train
 from tests.helpers import TINY, write_random_weights
 from tests.offline import sitecustomize as offline
@@ -109,6 +110,6 @@ def published_weights():
 
     def path_of(name):
         missing = f"needs {name}'s weights: python scripts/fetch_weights.py"
-        return cached_weights(*WEIGHTS[name]) or pytest.skip(missing)
+        return cached_weights(*BACKBONES[name].pin) or pytest.skip(missing)
 
     return path_of

@@ -15,7 +15,7 @@ from cnnlab.cli.main import cli
 from cnnlab.config.loading import load_config
 from cnnlab.config.names import presets
 from cnnlab.data.sources.builtin import SAMPLE
-from cnnlab.pipeline.experiment import open_experiment, prepare_data
+from cnnlab.pipeline.experiment import open_experiment
 from cnnlab.progress import SILENT, Progress
 
 ROOT = Path(__file__).parent.parent
@@ -73,8 +73,7 @@ def preset(name, *overrides):
 
 
 def dataset_of(source, *overrides, progress=SILENT):
-    config, listing = open_experiment(str(source), overrides, SILENT)
-    return prepare_data(config, listing, None, progress)[1]
+    return open_experiment(str(source), overrides, None, progress).dataset
 
 
 def split_of(dataset):
@@ -100,13 +99,13 @@ def write_random_weights(name, path):
     from safetensors.numpy import save_file
 
     from cnnlab.config.models import PretrainedModel
-    from cnnlab.models.blueprint import Blueprint
-    from cnnlab.models.pretrained import build_pretrained
+    from cnnlab.models.pretrained import build_pretrained, pretrained_layers
+    from cnnlab.models.spec import ModelSpec
 
-    built = build_pretrained(PretrainedModel(name=name), Blueprint((32, 32, 3), 2))
+    built = build_pretrained(PretrainedModel(name=name), ModelSpec((32, 32, 3), 2))
     rng, tensors = np.random.default_rng(0), {}
-    for layer_name, (conv, norm) in built.sources.items():
-        layer = built.network.get_layer(layer_name)
+    for layer in sorted(pretrained_layers(built), key=lambda layer: layer.name):
+        conv, norm = layer.timm_names
         height, width, inputs, outputs = layer.kernel.shape
         if "Depthwise" in type(layer).__name__:
             inputs, outputs = 1, inputs

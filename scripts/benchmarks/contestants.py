@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from measuring import CNNLAB, measure
 
-from cnnlab.pipeline.experiment import open_experiment, prepare_data
+from cnnlab.pipeline.experiment import open_experiment
 from cnnlab.progress import SILENT
 from cnnlab.runs.folder import open_run
 
@@ -30,7 +30,8 @@ def ours(name, out, target, overrides, **environment):
 
 def save_arrays(preset, overrides, path):
     """Give the peer the same images, decoded, as keras.datasets would. This warms our cache too."""
-    config, dataset = prepare_data(*open_experiment(preset, overrides, SILENT), None, SILENT)
+    experiment = open_experiment(preset, overrides, None, SILENT)
+    config, dataset = experiment.config, experiment.dataset
     shuffled = np.random.default_rng(0).permutation
     training = shuffled(np.concatenate([dataset.rows["train"], dataset.rows["validation"]]))
     arrays = {}

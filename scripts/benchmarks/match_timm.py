@@ -12,9 +12,10 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 
 from cnnlab import backend
+from cnnlab.config.backbones import BACKBONES
 from cnnlab.config.models import PretrainedModel
 from cnnlab.data.images.loading import ImageSpec, load_image
-from cnnlab.data.pretrained import IMAGENET_DEVIATION, IMAGENET_MEAN, REPOSITORIES, timm_tensors
+from cnnlab.data.pretrained import timm_tensors
 from cnnlab.data.sources.folders import image_files
 from cnnlab.progress import SILENT
 
@@ -22,19 +23,16 @@ from cnnlab.progress import SILENT
 def our_features(name, weights_file, images):
     backend.start()
     from cnnlab.models import weights
-    from cnnlab.models.blueprint import Blueprint
-    from cnnlab.models.pretrained import build_pretrained
+    from cnnlab.models.pretrained import arrays_from, build_pretrained
+    from cnnlab.models.spec import ModelSpec
 
-    model = PretrainedModel(name=name, weights=weights_file)
-    built = build_pretrained(
-        model, Blueprint(images.shape[1:], 2, IMAGENET_MEAN, IMAGENET_DEVIATION)
-    )
-    variables = weights.model_variables(built.network)
-    weights.write(
-        variables, weights.read(variables) | built.arrays_from(timm_tensors(model, SILENT))
-    )
-    last = built.network.get_layer("stages").input[-1]
-    part = type(built.network)(built.network.input, last)
+    model, backbone = PretrainedModel(name=name, weights=weights_file), BACKBONES[name]
+    scaling = (tuple(255 * np.array(values)) for values in (backbone.mean, backbone.deviation))
+    network = build_pretrained(model, ModelSpec(images.shape[1:], 2, *scaling))
+    variables = weights.model_variables(network)
+    arrays = arrays_from(name, network, timm_tensors(model, SILENT))
+    weights.write(variables, weights.read(variables) | arrays)
+    part = type(network)(network.input, network.get_layer("stages").input[-1])
     return np.asarray(part(images.astype(np.float32))).reshape(len(images), -1)
 
 
@@ -43,7 +41,9 @@ def their_features(python, name, weights_file, images):
         given, taken = Path(folder, "images.npy"), Path(folder, "features.npy")
         np.save(given, images)
         peer = Path(__file__).parent / "peers" / "timm_features.py"
-        subprocess.run([python, peer, REPOSITORIES[name], weights_file, given, taken], check=True)
+        subprocess.run(
+            [python, peer, BACKBONES[name].repository, weights_file, given, taken], check=True
+        )
         return np.load(taken)
 
 
@@ -52,8 +52,8 @@ def main(python, photos):
     images = np.stack(
         [load_image(p, ImageSpec(224, 224, 3)) for p in paths[:: len(paths) // 8 + 1]]
     )
-    for name, repository in REPOSITORIES.items():
-        file = hf_hub_download(repository, "model.safetensors")
+    for name, backbone in BACKBONES.items():
+        file = hf_hub_download(backbone.repository, "model.safetensors")
         ours, theirs = our_features(name, file, images), their_features(python, name, file, images)
         errors = np.linalg.norm(ours - theirs, axis=1) / np.linalg.norm(theirs, axis=1)
         print(f"{name:20}largest relative error {errors.max():.1e}", flush=True)

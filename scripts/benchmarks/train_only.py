@@ -5,23 +5,29 @@ import sys
 
 import numpy as np
 
-from cnnlab.pipeline.setup import set_up
+from cnnlab import backend
+from cnnlab.pipeline.experiment import open_experiment
 from cnnlab.progress import SILENT
 from cnnlab.runs.checkpoint import Checkpoint
 
 
 def main(preset, *overrides):
-    setup = set_up(preset, overrides, None, SILENT)
+    experiment = open_experiment(preset, overrides, None, SILENT)
+    config, dataset = experiment.config, experiment.dataset
+    backend.start(config.runtime.backend)
 
     from cnnlab.models import weights
-    from cnnlab.training import features
-    from cnnlab.training.fit import fit
+    from cnnlab.pipeline.starting import build_model, choose_device
+    from cnnlab.training.features import outputs
+    from cnnlab.training.preparing import prepare_trainer
 
-    part, dataset = setup.learner.prepare(setup.start, True, SILENT), setup.learner.dataset
-    state = fit(part, Checkpoint(), lambda _: None, SILENT)
-    weights.write(weights.model_variables(part.network), state.best)
+    device = choose_device(config, None, SILENT)
+    _, network, first_weights = build_model(experiment, device, None, SILENT)
+    trainer = prepare_trainer(config, dataset, device, network, first_weights, True, SILENT)
+    state = trainer.fit(Checkpoint())
+    weights.write(weights.model_variables(trainer.network), state.best)
     rows = dataset.rows[dataset.scored_split]
-    logits = np.concatenate(list(features.outputs(setup.learner.network, dataset.pixels, rows)))
+    logits = np.concatenate(list(outputs(network, dataset.pixels, rows)))
     accuracy = float((logits.argmax(axis=1) == dataset.labels[rows]).mean())
     print(json.dumps({"accuracy": accuracy, "epoch": state.history[-1]["seconds"]}))
 

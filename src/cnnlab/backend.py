@@ -3,19 +3,23 @@
 import gc
 import logging
 import os
+import pickle
 import platform
+import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
+from typing import TypeVar
 
-from cnnlab.errors import ConfigError
+from cnnlab.errors import ConfigError, RunError
 from cnnlab.progress import SILENT, Progress
 
 # For a batch of one, TensorFlow gives oneDNN a layout that only its slowest kernel takes.
 SMALLEST_BATCH = 2
+Result = TypeVar("Result")
 
 
 def start(backend: str = "tensorflow", progress: Progress = SILENT) -> None:
@@ -40,6 +44,19 @@ def start(backend: str = "tensorflow", progress: Progress = SILENT) -> None:
         if backend == "tensorflow":
             import_module("tensorflow").config.list_physical_devices()
     logging.getLogger("tensorflow").setLevel("ERROR")
+
+
+def on_tensorflow(function: Callable[..., Result], *arguments: object) -> Result:
+    """Call a function that needs Keras on TensorFlow: in a new process, if this one has JAX."""
+    if sys.modules["keras"].backend.backend() == "tensorflow":
+        return function(*arguments)
+    words = [sys.executable, "-P", "-m", __name__]
+    done = subprocess.run(words, input=pickle.dumps((function, arguments)), capture_output=True)
+    if done.returncode:
+        reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise RunError(f"Export failed: {reason} Then run `cnnlab resume`.")
+    result: Result = pickle.loads(done.stdout)
+    return result
 
 
 @contextmanager
@@ -70,3 +87,12 @@ def held_back_stderr() -> Iterator[None]:
         finally:
             os.dup2(original, 2)
             os.close(original)
+
+
+if __name__ == "__main__":  # Started by `on_tensorflow`.
+    answer = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    start()
+    called, given = pickle.load(sys.stdin.buffer)
+    with answer:
+        pickle.dump(called(*given), answer)

@@ -3,8 +3,7 @@ import pytest
 from scipy.stats import binomtest
 
 from cnnlab.analysis.findings import findings
-from cnnlab.analysis.metrics import score
-from cnnlab.analysis.paired import mcnemar
+from cnnlab.analysis.metrics import mcnemar, score
 
 
 def titles(losses, gap=0.0, truth=None, labels=None):

@@ -6,13 +6,13 @@ import pytest
 import tensorflow as tf
 
 from cnnlab.models import weights
-from cnnlab.models.blueprint import Blueprint
 from cnnlab.models.fast_layers.stand_ins import CheapDropout, FusedBatchNorm
 from cnnlab.models.fast_layers.winograd import PooledWinogradConv2D, WinogradConv2D
 from cnnlab.models.networks import build_network, restore_network
+from cnnlab.models.spec import ModelSpec
 from tests.helpers import fashion, preset
 
-PLAN = Blueprint((28, 28, 1), 10)
+PLAN = ModelSpec((28, 28, 1), 10)
 IMAGES, LABELS = fashion()[0][:16, :, :, None].astype("f4"), fashion()[1][:16]
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cnnlab.data.pretrained import REPOSITORIES
+from cnnlab.config.backbones import BACKBONES
 from cnnlab.errors import DataError
 from scripts.benchmarks.match_timm import our_features
 from tests.helpers import fashion, write_random_weights
@@ -18,7 +18,7 @@ TIMM = {
 }
 
 
-@pytest.mark.parametrize("name", REPOSITORIES)
+@pytest.mark.parametrize("name", BACKBONES)
 def test_features_match_timms(name):
     features = our_features(name, write_random_weights(name, "w.safetensors"), IMAGE)
     assert features.reshape(4, -1).mean(axis=1) == pytest.approx(TIMM[name], rel=1e-3)

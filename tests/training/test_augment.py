@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from cnnlab.config.schema import Augment
 from cnnlab.training.augment import apply, draw, mixed_targets, preview
-from cnnlab.training.batches import Examples, TrainingBatches
+from cnnlab.training.batches import TrainingBatches, TrainingData
 from tests.helpers import fashion
 
 IMAGES = fashion()[0][:32, :, 2:26, None]
@@ -61,7 +61,7 @@ def test_labels_are_mixed_as_the_pixels_are(kind):
 def test_each_epoch_sees_every_image_once_in_equal_batches_and_mirrors_it_in_turn():
     pixels = np.zeros((65, 1, 2, 1), np.uint8)
     pixels[:, 0, 0] = 1
-    examples = Examples([pixels], np.arange(65), 65, np.arange(65), np.arange(0))
+    examples = TrainingData([pixels], np.arange(65), np.arange(65), 65, np.arange(65), np.arange(0))
     batches = TrainingBatches(examples, Augment(flip=True), 32, 0, range(2))
     assert [len(batches[step][1]) for step in range(len(batches))] == [22, 22, 21] * 2
     seen = [

@@ -2,9 +2,9 @@ import keras
 import numpy as np
 import pytest
 
-from cnnlab.models.blueprint import Blueprint
 from cnnlab.models.first_weights import STEM, whiten
 from cnnlab.models.networks import build_network
+from cnnlab.models.spec import ModelSpec
 from cnnlab.training.optimizers.building import Rate, build_optimizer
 from cnnlab.training.optimizers.muon import Muon
 from tests.helpers import fashion, preset
@@ -53,7 +53,7 @@ def test_muon_steps_along_the_gradients_singular_vectors(shape):
 def test_the_stem_whitens_and_convolutions_start_as_the_identity():
     images = fashion()[0][:500, :, :, None]
     network = build_network(
-        preset("quickstart").model, Blueprint((28, 28, 1), 10, (70.0,), (90.0,))
+        preset("quickstart").model, ModelSpec((28, 28, 1), 10, (70.0,), (90.0,))
     )
     whiten(network, images, np.arange(500))
     outputs = [network.get_layer(name).output for name in (STEM, "block1_conv1")]
@@ -65,7 +65,7 @@ def test_the_stem_whitens_and_convolutions_start_as_the_identity():
 
 def test_a_colour_stem_keeps_the_eight_strongest_directions():
     images = fashion()[0][:600].reshape(200, 3, 28, 28).transpose(0, 2, 3, 1)
-    network = build_network(preset("quickstart").model, Blueprint((28, 28, 3), 10))
+    network = build_network(preset("quickstart").model, ModelSpec((28, 28, 3), 10))
     whiten(network, images, np.arange(200))
     corners = [images[:, y : y + 27, x : x + 27] / 255 for y in (0, 1) for x in (0, 1)]
     patches = np.concatenate(corners, axis=-1).reshape(-1, 12)

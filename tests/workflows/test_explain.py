@@ -57,9 +57,9 @@ def test_the_commands_draw_and_name_a_wrong_class(quickstart):
 
 
 def test_the_tutorials_worked_examples():
-    from cnnlab.models.blueprint import Blueprint
     from cnnlab.models.networks import build_network
     from cnnlab.models.probes import layer_outputs
+    from cnnlab.models.spec import ModelSpec
 
     image = np.array([[2, 1, 3, 4], [5, 6, 7, 8], [1, 2, 3, 4], [5, 6, 7, 8]], np.uint8)[..., None]
 
@@ -67,7 +67,7 @@ def test_the_tutorials_worked_examples():
         model = preset(
             "mnist_cnn", f"model.blocks=[{{filters: 1, {block}}}]", "model.init=identity"
         ).model
-        return build_network(model, Blueprint((4, 4, 1), 2, (0.0,), (1.0,)))
+        return build_network(model, ModelSpec((4, 4, 1), 2, (0.0,), (1.0,)))
 
     assert layer_outputs(network("kernel: 2, padding: valid"), image)["block1_conv1"].shape == (
         3,

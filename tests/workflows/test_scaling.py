@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from cnnlab import backend
 from cnnlab.runs.checkpoint import load_checkpoint
 from cnnlab.runs.folder import open_run
+from cnnlab.workflows.train import train
 from tests.helpers import ROOT, python
 
 # Runs the command line, and prints a hash of each local replica's weights after training.
@@ -106,24 +108,14 @@ def test_jax_remembers_which_images_are_easy(tiny_config):
     assert run.metrics["accuracy"] > 0.5 and 0 <= losses.min() < 0.3
 
 
-def test_the_gpu_path_compiles_with_xla(tiny_config):
-    from dataclasses import replace
+def test_the_gpu_path_compiles_with_xla(tiny_config, monkeypatch):
+    backend.start()
+    from cnnlab.training.devices.device import Device
 
-    from cnnlab.pipeline.models import blueprint
-    from cnnlab.pipeline.setup import set_up
-    from cnnlab.progress import SILENT
-    from cnnlab.runs.checkpoint import Checkpoint
-    from cnnlab.training.fit import fit
-    from cnnlab.training.learner import build_learner
-
+    monkeypatch.setattr(Device, "uses_xla", True)
     settings = ["augment.cutmix=1", "train.optimizer=muon", "train.skip_easy=0.2"]
-    setup = set_up(tiny_config, settings, None, SILENT)
-    device = replace(setup.learner.device, name="GPU")
-    learner = build_learner(
-        setup.learner.config, setup.learner.dataset, blueprint(setup.record), device
-    )
-    history = fit(learner.prepare({}, True, SILENT), Checkpoint(), lambda _: None, SILENT).history
-    assert device.uses_xla and history[-1]["loss"] < history[0]["loss"]
+    history = train(tiny_config, [*settings, "runtime.precision=float32"]).record.history
+    assert history[-1]["loss"] < history[0]["loss"]
 
 
 def test_the_training_benchmark_runs_on_jax_without_tensorflow(tiny_config):

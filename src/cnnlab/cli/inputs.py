@@ -15,14 +15,13 @@ def of_experiment(
     target: str, overrides: Sequence[str], progress: Progress
 ) -> Iterator[str | Path]:
     """`target` is a config, a preset or data."""
-    from cnnlab.config.loading import load_config
     from cnnlab.data.sources.builtin import BUILTINS
     from cnnlab.data.sources.reading import read_source
-    from cnnlab.pipeline.experiment import config_file, data_config
+    from cnnlab.pipeline.experiment import config_file, config_of
 
     if path := config_file(target):
         yield path
-    config = load_config(path, overrides) if path else data_config(target, overrides)
+    config = config_of(target, overrides)
     yield from _named_in(config)
     if config.data.source not in BUILTINS:
         # A table, or a link in a folder, may lead to images anywhere.

@@ -3,8 +3,7 @@
 from itertools import pairwise
 
 from cnnlab import machine
-from cnnlab.config.models import BlockModel, PretrainedModel
-from cnnlab.config.schema import Config
+from cnnlab.config.models import BlockModel, Model, PretrainedModel
 from cnnlab.errors import ConfigError
 
 # The weights, their gradient and the checkpoint's copies, in float32.
@@ -12,14 +11,15 @@ _BYTES_PER_PARAMETER = 4 * 5
 _LEAST_VALUES_PER_PIXEL = 10
 
 
-def check_feasible(config: Config, classes: int, batch_size: int) -> None:
-    """The config's input size must be settled. Sizes are lower bounds, so no refusal is false."""
-    assert config.data.size is not None
-    height, width = config.data.size
+def check_feasible(
+    model: Model, shape: tuple[int, int, int], classes: int, batch_size: int
+) -> None:
+    """Sizes are lower bounds, so no refusal is false."""
+    height, width, channels = shape
     parameters, values = 0, _LEAST_VALUES_PER_PIXEL * height * width
-    if isinstance(config.model, BlockModel):
-        parameters, values = _footprint(config.model, height, width, classes)
-    elif isinstance(config.model, PretrainedModel) and config.data.color == "gray":
+    if isinstance(model, BlockModel):
+        parameters, values = _footprint(model, height, width, classes)
+    elif isinstance(model, PretrainedModel) and channels == 1:
         raise ConfigError("A pretrained model takes colour. Leave data.color as auto.")
     memory = machine.memory()
     if parameters * _BYTES_PER_PARAMETER > memory:

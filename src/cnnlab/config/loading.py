@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import yaml
 from pydantic import ValidationError
@@ -13,8 +14,14 @@ from cnnlab.config.overrides import PATH_KEYS, apply_overrides
 from cnnlab.config.schema import Config
 from cnnlab.errors import ConfigError
 
+Kind = TypeVar("Kind", bound=Config)
+
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
+    return load_as(Config, path, overrides)
+
+
+def load_as(kind: type[Kind], path: Path, overrides: Sequence[str] = ()) -> Kind:
     document = parse(_read(path), str(path))
     if not isinstance(document.values, dict):
         raise ConfigError(
@@ -25,7 +32,7 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     apply_overrides(document, overrides)
     _make_paths_absolute(document, path.parent)
     try:
-        return Config.model_validate(document.values)
+        return kind.model_validate(document.values)
     except ValidationError as error:
         raise ConfigError(explain(error, document)) from None
 

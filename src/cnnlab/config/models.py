@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from cnnlab.config.backbones import BACKBONES
 from cnnlab.config.section import Count, Keyword, NonNegative, Section, Share, Width, tagged
 
 Padding = Annotated[Literal["same", "valid"], Keyword]
@@ -84,9 +85,7 @@ class BlockModel(Section):
 
 
 class PretrainedModel(Section):
-    name: Literal[
-        "resnet18", "resnet50", "mobilenetv3_small", "mobilenetv3_large", "efficientnet_b0"
-    ]
+    name: Literal[*BACKBONES]  # type: ignore[valid-type]
     """A network trained on ImageNet, with a new output layer."""
     weights: Path | None = None
     """A local copy of timm's `model.safetensors`, in place of the download."""

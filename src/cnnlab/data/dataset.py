@@ -12,7 +12,6 @@ from cnnlab.config.schema import Config, Data
 from cnnlab.data.images.decoding import Digests, decode
 from cnnlab.data.images.loading import ImageSpec, Pixels
 from cnnlab.data.images.ranges import pixel_range
-from cnnlab.data.images.sizes import image_spec
 from cnnlab.data.listing import SPLITS, TEST, TRAIN, UNSPLIT, VALIDATION, Item, Listing
 from cnnlab.data.sources.builtin import BUILTINS
 from cnnlab.data.splitting.assignment import LEFT_OUT, assign_splits
@@ -54,22 +53,17 @@ class Dataset:
 
 
 def load_dataset(
-    listing: Listing, config: Config, earlier: Mapping[int | str, str], progress: Progress
-) -> Dataset:
-    with progress.task("Preparing the data"):
-        dataset = _decoded_and_split(listing, config, earlier, progress)
-    _require_trainable(dataset)
-    return dataset
-
-
-def _decoded_and_split(
-    listing: Listing, config: Config, earlier: Mapping[int | str, str], progress: Progress
+    listing: Listing,
+    config: Config,
+    spec: ImageSpec,
+    earlier: Mapping[int | str, str],
+    progress: Progress,
 ) -> Dataset:
     data, builtin = config.data, BUILTINS.get(config.data.source)
     classes = classes_of(listing)
     if data.limit:
         listing = _capped(listing, data, config.seed)
-    spec = replace(image_spec(data), range=data.range or pixel_range(listing, progress))
+    spec = replace(spec, range=spec.range or pixel_range(listing, progress))
     decoded = decode(listing, spec, progress, bool(builtin and builtin.adapt == spec.adapt))
     items, notes = listing.items, [*listing.notes]
     notes += _judge_unreadable(items, decoded.unreadable)
@@ -92,7 +86,7 @@ def _decoded_and_split(
             f"held-out split: {listed(leaks, 3)}."
         )
     rows = {split: _cap(usable[splits == split], labels, config) for split in SPLITS}
-    return Dataset(
+    dataset = Dataset(
         spec,
         classes,
         items,
@@ -103,6 +97,8 @@ def _decoded_and_split(
         decoded.unreadable,
         tuple(notes),
     )
+    _require_trainable(dataset)
+    return dataset
 
 
 def classes_of(listing: Listing) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Writes a shipping model as ONNX and as a Keras file."""
 
+import io
 import json
 import tempfile
 import zipfile
@@ -47,14 +48,15 @@ def to_onnx(model: keras.Model, metadata: Metadata, images: Pixels) -> bytes:
     return content
 
 
-def save_keras(model: keras.Model, metadata: Metadata, path: Path) -> None:
+def to_keras(model: keras.Model, metadata: Metadata) -> bytes:
+    file = io.BytesIO()
     with tempfile.TemporaryDirectory() as folder:
-        plain = Path(folder, "model.keras")
-        model.save(plain)
-        with zipfile.ZipFile(plain) as source, zipfile.ZipFile(path, "w") as target:
+        model.save(plain := Path(folder, "model.keras"))
+        with zipfile.ZipFile(plain) as source, zipfile.ZipFile(file, "w") as target:
             for name in source.namelist():
                 content = source.read(name)
                 if name == "metadata.json":
                     ours = {KEY: json.loads(metadata.to_json())}
                     content = json.dumps(json.loads(content) | ours).encode()
                 target.writestr(name, content)
+    return file.getvalue()

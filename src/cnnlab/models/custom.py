@@ -16,7 +16,7 @@ import keras
 
 from cnnlab.config.models import CustomModel
 from cnnlab.errors import ConfigError, RunError
-from cnnlab.models.blueprint import Blueprint
+from cnnlab.models.spec import ModelSpec
 
 _MODULES = (
     "keras",
@@ -33,18 +33,18 @@ _REFUSED = (
 )
 
 
-def architecture_from(model: CustomModel, plan: Blueprint) -> tuple[str, keras.Model]:
+def architecture_from(model: CustomModel, spec: ModelSpec) -> tuple[str, keras.Model]:
     """Call the builder, and return its network with that network's JSON."""
-    image, scaled = plan.scaled_input()
+    image, scaled = spec.scaled_input()
     # Keras takes the seeds of unseeded layers from Python's generator.
     state = random.getstate()
-    random.seed(plan.seed)
+    random.seed(spec.seed)
     try:
-        logits = _builder(model.builder)(scaled, plan.classes)
+        logits = _builder(model.builder)(scaled, spec.classes)
     finally:
         random.setstate(state)
-    if not isinstance(logits, keras.KerasTensor) or logits.shape != (None, plan.classes):
-        raise ConfigError(f"{model.builder} must return {plan.classes} logits for each image.")
+    if not isinstance(logits, keras.KerasTensor) or logits.shape != (None, spec.classes):
+        raise ConfigError(f"{model.builder} must return {spec.classes} logits for each image.")
     network = keras.Model(image, logits, name="network")
     last = network.layers[-1]
     if isinstance(last, keras.layers.Softmax) or last.get_config().get("activation") == "softmax":

@@ -6,23 +6,23 @@ from keras import layers
 from cnnlab.config.models import BlockModel, CustomModel, Model
 from cnnlab.models import weights
 from cnnlab.models.blocks import build_blocks
-from cnnlab.models.blueprint import Blueprint
 from cnnlab.models.custom import build_custom
 from cnnlab.models.pretrained import build_pretrained
+from cnnlab.models.spec import ModelSpec
 from cnnlab.runs.checkpoint import Arrays
 
 
-def build_network(model: Model, plan: Blueprint) -> keras.Model:
+def build_network(model: Model, spec: ModelSpec) -> keras.Model:
     """Return a network from images in 0..255 to logits."""
     if isinstance(model, BlockModel):
-        return build_blocks(model, plan)
+        return build_blocks(model, spec)
     if isinstance(model, CustomModel):
-        return build_custom(str(plan.architecture))
-    return build_pretrained(model, plan).network
+        return build_custom(str(spec.architecture))
+    return build_pretrained(model, spec)
 
 
-def restore_network(model: Model, plan: Blueprint, arrays: Arrays) -> keras.Model:
-    network = build_network(model, plan)
+def restore_network(model: Model, spec: ModelSpec, arrays: Arrays) -> keras.Model:
+    network = build_network(model, spec)
     variables = weights.model_variables(network)
     # Training leaves out the biases that BatchNorm cancels.
     skipped = {name: v for name, v in variables.items() if name.endswith("/bias")}

@@ -1,77 +1,75 @@
 """A pretrained backbone with a new output layer."""
 
-from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any
 
 import keras
 from keras import layers
 
+from cnnlab.config.backbones import BACKBONES
 from cnnlab.config.models import PretrainedModel
-from cnnlab.data.pretrained import REPOSITORIES, Tensors, folded
+from cnnlab.data.pretrained import Tensors, folded
 from cnnlab.errors import DataError
-from cnnlab.models.backbones.architectures import BACKBONES, Backbone
-from cnnlab.models.blueprint import Blueprint
+from cnnlab.models.backbones.layers import Builder
+from cnnlab.models.spec import ModelSpec
 from cnnlab.runs.checkpoint import Arrays
 
-FEATURE_NORM, STAGE_POOL = "feature_norm", "stage_pool"
+FEATURES, FEATURE_NORM, STAGE_POOL = "features", "feature_norm", "stage_pool"
 # Earlier stages see colour and texture that ImageNet's last one has learned to ignore.
 _POOLED_STAGES = 5
-# MobileNetV3 has one more layer after its pool.
-_EMBEDDINGS = {"mobilenetv3_small": 1024, "mobilenetv3_large": 1280}
 
 
-@dataclass(frozen=True)
-class Pretrained:
-    """The network, and the places where fine-tuning cuts it."""
-
-    name: str
-    network: keras.Model
-    frozen_end: Any
-    features: Any
-    sources: dict[str, tuple[str, str | None]]
-
-    def arrays_from(self, tensors: Tensors) -> Arrays:
-        """Return timm's tensors under the names of the network's weights."""
-        arrays: Arrays = {}
-        for name, (conv, norm) in self.sources.items():
-            layer = self.network.get_layer(name)
-            try:
-                kernel, bias = folded(tensors, conv, norm)
-                if isinstance(layer, layers.DepthwiseConv2D):
-                    kernel = kernel.transpose(0, 1, 3, 2)
-                if kernel.shape != tuple(layer.kernel.shape):
-                    raise ValueError(conv)
-            except (KeyError, ValueError):
-                raise DataError(
-                    f"These weights are not those of {self.name}: they do not fit at '{conv}'. "
-                    f"Use the model.safetensors of {REPOSITORIES[self.name]}."
-                ) from None
-            arrays |= {f"{name}/kernel": kernel, f"{name}/bias": bias}
-        return arrays
-
-
-def build_pretrained(model: PretrainedModel, plan: Blueprint) -> Pretrained:
+def build_pretrained(model: PretrainedModel, spec: ModelSpec) -> keras.Model:
     """The backbone's weights are zero until they are loaded."""
-    net = Backbone(plan)
-    image, x = plan.scaled_input()
-    maps = list(BACKBONES[model.name](net, x))
+    net = Builder(spec)
+    image, x = spec.scaled_input()
+    maps = list(resolve_name(f"cnnlab.models.backbones.{BACKBONES[model.name].builder}")(net, x))
     maps = maps[-(model.unfreeze + 1 if model.unfreeze else _POOLED_STAGES) :]
     pooled = [
-        layers.GlobalAveragePooling2D(keepdims=True, **plan.named(f"{STAGE_POOL}{number}"))(stage)
+        layers.GlobalAveragePooling2D(keepdims=True, **spec.named(f"{STAGE_POOL}{number}"))(stage)
         for number, stage in enumerate(maps, start=1)
     ]
-    if width := _EMBEDDINGS.get(model.name):
-        pooled.append(net.conv(pooled[-1], "conv_head", None, width, activation="hard_silu"))
-    x = layers.Concatenate(**plan.named("stages"))(pooled)
-    features = layers.Flatten(name="features", dtype="float32")(x)
+    if net.after_pool:
+        pooled.append(net.after_pool(pooled[-1]))
+    x = layers.Concatenate(**spec.named("stages"))(pooled)
+    features = layers.Flatten(name=FEATURES, dtype="float32")(x)
     # A frozen BatchNorm is the stock layer that standardises by weights which can be saved.
     norm = layers.BatchNormalization(
         center=False, scale=False, trainable=False, name=FEATURE_NORM, dtype="float32"
     )
-    x = plan.dropout(norm(features), model.dropout, "head_dropout")
-    output = layers.Dense(plan.classes, kernel_initializer="zeros", name="logits", dtype="float32")
+    x = spec.dropout(norm(features), model.dropout, "head_dropout")
+    output = layers.Dense(spec.classes, kernel_initializer="zeros", name="logits", dtype="float32")
     network = keras.Model(image, output(x), name="network")
-    frozen_end = maps[0] if model.unfreeze else features
-    for layer in keras.Model(image, frozen_end).layers:
+    for layer in keras.Model(image, frozen_end(model, network)).layers:
         layer.trainable = False
-    return Pretrained(model.name, network, frozen_end, features, net.sources)
+    return network
+
+
+def frozen_end(model: PretrainedModel, network: keras.Model) -> Any:
+    if model.unfreeze:
+        return network.get_layer(f"{STAGE_POOL}1").input
+    return network.get_layer(FEATURES).output
+
+
+def pretrained_layers(network: keras.Model) -> list[keras.Layer]:
+    return [layer for layer in network.layers if hasattr(layer, "timm_names")]
+
+
+def arrays_from(name: str, network: keras.Model, tensors: Tensors) -> Arrays:
+    """Return timm's tensors under the names of the network's weights."""
+    arrays: Arrays = {}
+    for layer in pretrained_layers(network):
+        conv, norm = layer.timm_names
+        try:
+            kernel, bias = folded(tensors, conv, norm, BACKBONES[name].norm_epsilon)
+            if isinstance(layer, layers.DepthwiseConv2D):
+                kernel = kernel.transpose(0, 1, 3, 2)
+            if kernel.shape != tuple(layer.kernel.shape):
+                raise ValueError(conv)
+        except (KeyError, ValueError):
+            raise DataError(
+                f"These weights are not those of {name}: they do not fit at '{conv}'. "
+                f"Use the model.safetensors of {BACKBONES[name].repository}."
+            ) from None
+        arrays |= {f"{layer.name}/kernel": kernel, f"{layer.name}/bias": bias}
+    return arrays

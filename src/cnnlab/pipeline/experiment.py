@@ -1,29 +1,36 @@
-"""From what the user names (a config, a preset or data) to a settled config and its data."""
+"""From what the user names (a config, a preset or data) to a resolved config and its data."""
 
+import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
 
-import numpy as np
-
+from cnnlab.config.backbones import BACKBONES
 from cnnlab.config.feasibility import check_feasible
 from cnnlab.config.loading import load_config
 from cnnlab.config.messages import suggestion
-from cnnlab.config.models import BlockModel, PretrainedModel
 from cnnlab.config.names import BUILTIN_SETS, builtin_name, presets, refuse_if_also_path
+from cnnlab.config.resolved import Resolved
 from cnnlab.config.schema import Config
 from cnnlab.data.dataset import Dataset, classes_of, load_dataset
-from cnnlab.data.images.sizes import MAX_SCRATCH_SIDE, typical_shape, with_input_settled
+from cnnlab.data.images.sizes import MAX_SCRATCH_SIDE, input_spec, typical_shape
 from cnnlab.data.listing import TEST, TRAIN, UNSPLIT, VALIDATION, Listing
-from cnnlab.data.pretrained import IMAGENET_DEVIATION, IMAGENET_MEAN, REPOSITORIES
 from cnnlab.data.sources.reading import read_source
 from cnnlab.errors import ConfigError
+from cnnlab.pipeline.resolving import resolve
 from cnnlab.progress import Progress
 from cnnlab.runs.folder import RUNS, SPLITS, recorded_splits, runs_under
 
-_UNBALANCED_RATIO = 3
 _FEWEST_STEPS = 400
-_STATISTICS_VALUES = 20_000_000
+
+
+@dataclass(frozen=True)
+class Experiment:
+    config: Resolved
+    dataset: Dataset
+    started: float
+    """When the command began, by `time.perf_counter`."""
 
 
 def config_file(target: str) -> Path | None:
@@ -48,19 +55,39 @@ def data_config(source: str, overrides: Sequence[str] = ()) -> Config:
     return load_config(presets()["scratch"], [f"data.source={source}", *about_data])
 
 
-def open_experiment(
+def read_target(
     target: str, overrides: Sequence[str], progress: Progress
 ) -> tuple[Config, Listing]:
-    if path := config_file(target):
-        config = load_config(path, overrides)
-        listing = read_source(config.data, progress)
-    else:
-        listing = read_source(data_config(target, overrides).data, progress)
+    config = config_of(target, overrides)
+    listing = read_source(config.data, progress)
+    if not config_file(target):
         config = _default_config(target, listing, overrides, progress)
-    config = with_input_settled(config, typical_shape(listing))
-    batch_size = min(config.train.batch_size, len(listing.items))
-    check_feasible(config, len(classes_of(listing)), batch_size)
     return config, listing
+
+
+def open_experiment(
+    target: str, overrides: Sequence[str], out: Path | None, progress: Progress
+) -> Experiment:
+    started = time.perf_counter()
+    config, listing = read_target(target, overrides, progress)
+    spec = input_spec(config, typical_shape(listing))
+    batch_size = min(config.train.batch_size, len(listing.items))
+    check_feasible(config.model, spec.shape, len(classes_of(listing)), batch_size)
+    earlier = recorded_splits(config.data.splits) if config.data.splits else {}
+    with progress.task("Preparing the data"):
+        dataset = load_dataset(listing, config, spec, earlier, progress)
+    if not earlier and (recorded := _earlier_splits(config, dataset, out)):
+        kept = load_dataset(listing, config, spec, recorded_splits(recorded), progress)
+        if kept.fingerprint() != dataset.fingerprint():
+            progress.note(f"The data has changed. Images keep their split from {recorded.parent}.")
+            config, dataset = config.changed("data", splits=recorded.resolve()), kept
+    for note in dataset.notes:
+        progress.note(note)
+    counts = ", ".join(f"{len(dataset.rows[s]):,} {s}" for s in (TRAIN, VALIDATION, TEST))
+    progress.note(
+        f"Data: {len(dataset.classes)} classes, {'x'.join(map(str, spec.shape))}; {counts}."
+    )
+    return Experiment(resolve(config, dataset, progress), dataset, started)
 
 
 def _default_config(
@@ -69,7 +96,7 @@ def _default_config(
     height, width, _ = typical_shape(listing)
     chosen = {text.partition("=")[2] for text in overrides if text.startswith("model.name=")}
     tiny = max(height, width) <= MAX_SCRATCH_SIDE
-    photos = bool(chosen & REPOSITORIES.keys()) or not (tiny or chosen)
+    photos = bool(chosen & BACKBONES.keys()) or not (tiny or chosen)
     preset = "finetune" if photos else "scratch"
     name = builtin_name(source) or Path(source).resolve().name.lstrip(".").split(".")[0]
     name = "".join("_" if char in '<>:"/\\|?*' else char for char in name[:100]) or preset
@@ -87,26 +114,6 @@ def _default_config(
         "anything, use --set, or edit a copy of the run's config.yaml."
     )
     return config
-
-
-def prepare_data(
-    config: Config, listing: Listing, out: Path | None, progress: Progress
-) -> tuple[Config, Dataset]:
-    """Decode and split the data, and settle what depends on it."""
-    earlier = recorded_splits(config.data.splits) if config.data.splits else {}
-    dataset = load_dataset(listing, config, earlier, progress)
-    if not earlier and (recorded := _earlier_splits(config, dataset, out)):
-        kept = load_dataset(listing, config, recorded_splits(recorded), progress)
-        if kept.fingerprint() != dataset.fingerprint():
-            progress.note(f"The data has changed. Images keep their split from {recorded.parent}.")
-            config, dataset = config.changed("data", splits=recorded.resolve()), kept
-    config = config.changed("data", range=dataset.spec.range)
-    for note in dataset.notes:
-        progress.note(note)
-    counts = ", ".join(f"{len(dataset.rows[s]):,} {s}" for s in (TRAIN, VALIDATION, TEST))
-    size = "x".join(map(str, dataset.spec.shape))
-    progress.note(f"Data: {len(dataset.classes)} classes, {size}; {counts}.")
-    return _with_training_settled(config, dataset, progress), dataset
 
 
 def split_rule(config: Config) -> list[object]:
@@ -127,33 +134,7 @@ def _earlier_splits(config: Config, dataset: Dataset, out: Path | None) -> Path 
     return latest.folder / SPLITS
 
 
-def _with_training_settled(config: Config, dataset: Dataset, progress: Progress) -> Config:
-    counts, train = dataset.class_counts(TRAIN), config.train
-    weights = train.class_weights
-    if weights == "auto":
-        ratio = counts.max() / counts[counts > 0].min()
-        weights = "balanced" if ratio >= _UNBALANCED_RATIO else "none"
-        if weights == "balanced":
-            progress.note(f"The classes are unbalanced ({ratio:.0f} to 1): using class weights.")
-    monitor = train.monitor
-    if monitor == "auto":
-        monitor = "val_balanced_accuracy" if weights == "balanced" else "val_accuracy"
-    config = config.changed("train", class_weights=weights, monitor=monitor)
-    if config.data.validation and len(dataset.rows[VALIDATION]):
-        return config
-    progress.note(
-        "No validation: the last epoch is the model, with no early stop, plateau or calibration."
-    )
-    return config.changed("train", early_stopping=None, plateau=None)
-
-
-def pixel_scaling(config: Config, dataset: Dataset) -> tuple[list[float], list[float]]:
-    """Return what the model subtracts from each channel, and divides it by."""
-    if isinstance(config.model, PretrainedModel):
-        return list(IMAGENET_MEAN), list(IMAGENET_DEVIATION)
-    if not (isinstance(config.model, BlockModel) and config.model.standardize):
-        return [0.0], [255.0]
-    rows = dataset.rows[TRAIN]
-    step = len(rows) * dataset.pixels[0].size // _STATISTICS_VALUES + 1
-    channels = np.moveaxis(dataset.pixels[rows[::step]], -1, 0)
-    return [float(c.mean()) for c in channels], [max(float(c.std()), 1.0) for c in channels]
+def config_of(target: str, overrides: Sequence[str]) -> Config:
+    """Return a config whose data section is right for `target`, without reading the data."""
+    path = config_file(target)
+    return load_config(path, overrides) if path else data_config(target, overrides)

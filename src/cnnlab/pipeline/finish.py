@@ -1,7 +1,5 @@
 """Turns a trained checkpoint into a finished run: models, scores and figures."""
 
-import sys
-import time
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,55 +7,56 @@ from pathlib import Path
 import numpy as np
 
 from cnnlab import backend
-from cnnlab.analysis.findings import confident_mistakes
+from cnnlab.analysis.findings import confident_mistakes, findings
+from cnnlab.config.backbones import BACKBONES
 from cnnlab.config.schema import Config
 from cnnlab.data.dataset import Dataset
+from cnnlab.data.images.loading import Pixels
 from cnnlab.data.listing import TRAIN
 from cnnlab.inference.classifier import Classifier
-from cnnlab.pipeline.models import best_network, metadata
-from cnnlab.pipeline.recorded_data import recorded_dataset
-from cnnlab.pipeline.report import write_report
-from cnnlab.pipeline.scoring import Scored, score_held_out
-from cnnlab.progress import SILENT, Progress
+from cnnlab.pipeline.models import metadata, network_of
+from cnnlab.pipeline.scoring import Scored
+from cnnlab.progress import SILENT
 from cnnlab.runs import folder as files
-from cnnlab.runs.atomic import atomic
-from cnnlab.runs.checkpoint import Checkpoint, load_checkpoint
-from cnnlab.runs.folder import Run, open_run
-from cnnlab.runs.history import best_index
-from cnnlab.runs.record import FINISHED
+from cnnlab.runs.atomic import atomic, write_text
+from cnnlab.runs.checkpoint import Checkpoint
+from cnnlab.runs.folder import Run
+from cnnlab.runs.record import FINISHED, LayerRow
 from cnnlab.runs.writing import write_csv, write_json, write_record
 
 
-def finish(
-    run: Run,
-    config: Config,
-    dataset: Dataset,
-    state: Checkpoint,
-    temperature: float | None,
-    started: float,
-    progress: Progress,
-) -> Run:
-    from cnnlab.models.describe import describe
+def export_models(run: Run, dataset: Dataset) -> tuple[Run, Classifier]:
+    images = dataset.pixels[dataset.rows[TRAIN][:8]]
+    onnx, keras, layers = backend.on_tensorflow(_convert, run, images)
+    for name, content in ((files.ONNX, onnx), (files.KERAS, keras)):
+        with atomic(run.folder / name) as partial:
+            partial.write_bytes(content)
+    return replace(run, record=replace(run.record, layers=layers)), Classifier(onnx)
 
-    best_epoch = best_index(state.history, config.train.monitor) + 1
-    run = replace(run, record=replace(run.record, temperature=temperature))
-    network = best_network(run, config, state)
-    scored = score_held_out(_export(run, config, network, dataset), dataset, progress)
+
+def _convert(run: Run, images: Pixels) -> tuple[bytes, bytes, list[LayerRow]]:
+    from cnnlab.export.shipping import to_keras, to_onnx
+    from cnnlab.models.describe import describe
+    from cnnlab.models.networks import for_shipping
+
+    (network, _), about = network_of(run, SILENT), metadata(run.record)
+    model = for_shipping(run.config.model, network, run.record.temperature)
+    return to_onnx(model, about, images), to_keras(model, about), describe(network)
+
+
+def write_results(
+    run: Run, config: Config, state: Checkpoint, scored: Scored, seconds: float
+) -> Run:
     write_json(run.folder / files.METRICS, scored.metrics)
     write_csv(run.folder / files.PREDICTIONS, files.PREDICTION_COLUMNS, scored.table())
-    _draw_figures(run, config, dataset, state, scored)
+    _draw_figures(run, config, state, scored)
     record = replace(
         run.record,
         status=FINISHED,
         finished=datetime.now(UTC).isoformat(),
         split=scored.metrics["split"],
         accuracy=scored.metrics["accuracy"],
-        best_epoch=best_epoch,
-        timings={
-            "epochs": sum(row["seconds"] for row in state.history),
-            "command": time.perf_counter() - started,
-        },
-        layers=describe(network),
+        timings={"epochs": sum(row["seconds"] for row in state.history), "command": seconds},
         history=list(state.history),
     )
     run = replace(run, record=record)
@@ -66,29 +65,14 @@ def finish(
     return run
 
 
-def _export(run: Run, config: Config, network: object, dataset: Dataset) -> Classifier:
-    from cnnlab.export.shipping import save_keras, to_onnx
-    from cnnlab.models.networks import for_shipping
-
-    model = for_shipping(config.model, network, run.record.temperature)
-    content = to_onnx(model, metadata(run.record), dataset.pixels[dataset.rows[TRAIN][:8]])
-    with atomic(run.folder / files.ONNX) as partial:
-        partial.write_bytes(content)
-    with atomic(run.folder / files.KERAS) as partial:
-        save_keras(model, metadata(run.record), partial)
-    return Classifier(content)
-
-
-def _draw_figures(
-    run: Run, config: Config, dataset: Dataset, state: Checkpoint, scored: Scored
-) -> None:
+def _draw_figures(run: Run, config: Config, state: Checkpoint, scored: Scored) -> None:
     from cnnlab.reporting.charts import draw_confusion, draw_curves
     from cnnlab.reporting.grids import Tile, draw_grid, prediction_tile
     from cnnlab.reporting.page import save_thumbnails
     from cnnlab.training.augment import preview
 
-    best_epoch = best_index(state.history, config.train.monitor) + 1
-    draw_curves(run.folder / "curves.png", state.history, best_epoch)
+    dataset = scored.dataset
+    draw_curves(run.folder / "curves.png", state.history, run.record.best_epoch or 0)
     draw_confusion(run.folder / "confusion.png", scored.metrics)
 
     grid, rng = config.train.grid, np.random.default_rng(config.seed)
@@ -113,12 +97,11 @@ def _draw_figures(
     )
 
 
-def _finish_from_checkpoint(folder: str, temperature: str, seconds_so_far: str) -> None:
-    backend.start()
-    started, run = time.perf_counter() - float(seconds_so_far), open_run(Path(folder))
-    dataset, state = recorded_dataset(run, run.config, SILENT), load_checkpoint(run.folder)
-    finish(run, run.config, dataset, state, float(temperature) or None, started, SILENT)
+def write_report(run: Run) -> Path:
+    from cnnlab.reporting.page import render
 
-
-if __name__ == "__main__":  # Started by a process that trained on JAX.
-    _finish_from_checkpoint(*sys.argv[1:])
+    run.require_finished()
+    found = findings(run.record.history, run.metrics, pretrained=run.config.model.name in BACKBONES)
+    mistakes = [row for _, row in confident_mistakes(run.predictions)]
+    write_text(run.folder / files.REPORT, render(run, found, mistakes))
+    return run.folder / files.REPORT

@@ -16,9 +16,7 @@ from cnnlab.runs.folder import ONNX, Run, find_run, latest_run, reading
 from cnnlab.runs.record import Record
 
 if TYPE_CHECKING:
-    from cnnlab.config.schema import Config
-    from cnnlab.models.blueprint import Blueprint
-    from cnnlab.runs.checkpoint import Checkpoint
+    from cnnlab.models.spec import ModelSpec
 
 
 def choose_run(name: str | Path | None, progress: Progress) -> Run:
@@ -60,7 +58,7 @@ def classifier_of(run: Run, progress: Progress) -> Classifier:
 
 def network_of(run: Run, progress: Progress) -> tuple[Any, int]:
     """Return the run's best Keras network, from images to logits, and its epoch."""
-    from cnnlab.runs.checkpoint import load_checkpoint
+    from cnnlab.runs.checkpoint import load_checkpoint, load_pretrained
     from cnnlab.runs.history import best_index
 
     config, state = run.config, load_checkpoint(run.folder)
@@ -70,23 +68,20 @@ def network_of(run: Run, progress: Progress) -> tuple[Any, int]:
     if not state.history:
         raise RunError(f"{run.folder} has not finished an epoch yet. If it stopped, run: {resume}")
     backend.start(progress=progress)
-    with progress.task("Building the model"):
-        return best_network(run, config, state), best_index(state.history, config.train.monitor) + 1
 
-
-def best_network(run: Run, config: "Config", state: "Checkpoint") -> Any:
     from cnnlab.models.networks import restore_network
-    from cnnlab.runs.checkpoint import load_pretrained
 
-    arrays = load_pretrained(run.folder) | state.best
-    return restore_network(config.model, blueprint(run.record), arrays)
+    with progress.task("Building the model"):
+        arrays = load_pretrained(run.folder) | state.best
+        network = restore_network(config.model, model_spec(run.record), arrays)
+    return network, best_index(state.history, config.train.monitor) + 1
 
 
-def blueprint(record: Record) -> "Blueprint":
-    from cnnlab.models.blueprint import Blueprint
+def model_spec(record: Record) -> "ModelSpec":
+    from cnnlab.models.spec import ModelSpec
 
     scaling = tuple(record.pixel_mean), tuple(record.pixel_deviation)
-    return Blueprint(
+    return ModelSpec(
         ImageSpec(**record.image).shape,
         len(record.classes),
         *scaling,

@@ -1,7 +1,7 @@
 """Loads a run's own data again, and refuses it if it has changed."""
 
-from cnnlab.config.schema import Config
 from cnnlab.data.dataset import Dataset, load_dataset
+from cnnlab.data.images.loading import ImageSpec
 from cnnlab.data.sources.reading import read_source
 from cnnlab.data.text import listed
 from cnnlab.errors import DataError
@@ -10,10 +10,11 @@ from cnnlab.runs.folder import SPLIT_COLUMNS, SPLITS, Run, read_rows, recorded_s
 from cnnlab.runs.writing import split_rows
 
 
-def recorded_dataset(run: Run, config: Config, progress: Progress) -> Dataset:
+def recorded_dataset(run: Run, progress: Progress) -> Dataset:
+    config, spec = run.config, ImageSpec(**run.record.image)
     # The run's own copy, so that it does not depend on the run that it took its splits from.
     earlier = recorded_splits(run.folder / SPLITS) if config.data.splits else {}
-    dataset = load_dataset(read_source(config.data, progress), config, earlier, progress)
+    dataset = load_dataset(read_source(config.data, progress), config, spec, earlier, progress)
     if dataset.fingerprint() != run.record.fingerprint:
         raise DataError(
             f"The data has changed since {run.folder} began: {_changes(run, dataset)}. "

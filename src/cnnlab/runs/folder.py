@@ -15,7 +15,7 @@ from cnnlab.errors import RunError
 from cnnlab.runs.record import FINISHED, FORMAT, Record
 
 if TYPE_CHECKING:
-    from cnnlab.config.schema import Config
+    from cnnlab.config.resolved import Resolved
 
 RUNS = Path("runs")
 CONFIG, RECORD, HISTORY, SPLITS = "config.yaml", "run.json", "history.csv", "splits.csv"
@@ -35,11 +35,12 @@ class Run:
         return self.record.status == FINISHED
 
     @property
-    def config(self) -> "Config":
+    def config(self) -> "Resolved":
         # Imported here, because `predict` needs no config and must start quickly.
-        from cnnlab.config.loading import load_config
+        from cnnlab.config.loading import load_as
+        from cnnlab.config.resolved import Resolved
 
-        return load_config(self.folder / CONFIG)
+        return load_as(Resolved, self.folder / CONFIG)
 
     @property
     def metrics(self) -> dict[str, Any]:

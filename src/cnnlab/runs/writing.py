@@ -2,8 +2,6 @@
 
 import errno
 import json
-import shutil
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
@@ -18,7 +16,7 @@ from cnnlab.data.dataset import Dataset
 from cnnlab.data.text import write_rows
 from cnnlab.errors import ConfigError, RunError
 from cnnlab.runs import folder as files
-from cnnlab.runs.atomic import PARTIAL_PREFIX, atomic, write_text
+from cnnlab.runs.atomic import atomic, rename_folder, staging_folder, write_text
 from cnnlab.runs.checkpoint import Arrays, Checkpoint, save_checkpoint, save_pretrained
 from cnnlab.runs.folder import Run
 from cnnlab.runs.history import COLUMNS, History
@@ -40,23 +38,23 @@ def create_run(
 ) -> Run:
     """The folder appears in one step, with all that is needed to resume it."""
     parent = out.absolute().parent if out else files.RUNS
-    staging = parent / f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}"
     try:
-        staging.mkdir(parents=True)
-        write_text(staging / files.CONFIG, dump_config(config))
-        write_csv(staging / files.SPLITS, files.SPLIT_COLUMNS, split_rows(dataset))
-        save_pretrained(staging, pretrained)
-        if state.history:
-            save_checkpoint(staging, state)
-        write_record(Run(staging, record))
-        return Run(_publish(staging, out, config.name), record)
+        parent.mkdir(parents=True, exist_ok=True)
+        with staging_folder(parent) as staging:
+            write_text(
+                staging / files.CONFIG, dump_config(config.model_copy(update={"sweep": None}))
+            )
+            write_csv(staging / files.SPLITS, files.SPLIT_COLUMNS, split_rows(dataset))
+            save_pretrained(staging, pretrained)
+            if state.history:
+                save_checkpoint(staging, state)
+            write_record(Run(staging, record))
+            return Run(_publish(staging, out, config.name), record)
     except OSError as error:
         raise RunError(
             f"Cannot make a run folder in {parent}: {error.strerror}. Free some space, or choose "
             "another place with --out."
         ) from None
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _publish(staging: Path, out: Path | None, name: str) -> Path:
@@ -69,7 +67,7 @@ def _publish(staging: Path, out: Path | None, name: str) -> Path:
     for folder in [out] if out else numbered:
         try:
             if not folder.exists():
-                return staging.rename(folder)
+                return rename_folder(staging, folder)
         except OSError as error:  # Another process may have taken the name just now.
             if error.errno not in (errno.EEXIST, errno.ENOTEMPTY):
                 raise
@@ -84,11 +82,6 @@ def writing(folder: Path) -> Iterator[None]:
     except Timeout:
         raise RunError(f"Another process is training {folder}. Wait for it, or stop it.") from None
     with lock:
-        for leftover in list(folder.rglob(f"{PARTIAL_PREFIX}*")):
-            if leftover.is_dir():
-                shutil.rmtree(leftover)
-            else:
-                leftover.unlink(missing_ok=True)
         yield
 
 

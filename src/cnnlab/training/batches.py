@@ -11,17 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cnnlab.config.schema import Augment
+from cnnlab.data.splitting.sampling import Rows
 from cnnlab.training.augment import Batch, Floats, draw, mixed_targets
 
-Rows = NDArray[np.intp]
 _ORDER, _AUGMENTATION, _SIDE = range(3)
 
 
 @dataclass(frozen=True)
-class Examples:
+class TrainingData:
     """Inputs and labels by row. Each view is the pixels, or features computed from them."""
 
     views: Sequence[NDArray[Any]]
+    digests: NDArray[np.uint64]
+    """Of each image's pixels."""
     labels: Rows
     classes: int
     train: Rows
@@ -40,15 +42,13 @@ class TrainingBatches(keras.utils.PyDataset):  # type: ignore[misc]
     """Every batch of the given epochs in one sequence, so that prefetching never restarts."""
 
     def __init__(
-        self, examples: Examples, augment: Augment, batch_size: int, seed: int, epochs: range
+        self, data: TrainingData, augment: Augment, batch_size: int, seed: int, epochs: range
     ) -> None:
         super().__init__()
-        self.examples, self.augment, self.seed, self.epochs = examples, augment, seed, epochs
-        self.steps = steps_per_epoch(len(examples.train), batch_size)
+        self.data, self.augment, self.seed, self.epochs = data, augment, seed, epochs
+        self.steps = steps_per_epoch(len(data.train), batch_size)
         # Drawn once, so that each image then alternates between its two sides.
-        self.first_side = np.random.default_rng([seed, _SIDE]).integers(
-            2, size=len(examples.labels)
-        )
+        self.first_side = np.random.default_rng([seed, _SIDE]).integers(2, size=len(data.labels))
         self.rows_by_step = lru_cache(maxsize=1)(self._rows_by_step)
 
     def __len__(self) -> int:
@@ -62,17 +62,17 @@ class TrainingBatches(keras.utils.PyDataset):  # type: ignore[misc]
         rows = self.rows_by_step(epoch)[step][replica::replicas]
         rng = np.random.default_rng([self.seed, _AUGMENTATION, epoch, step, replica])
         batch = self._inputs(rows, epoch, rng) | {"row": rows.astype(np.int32)}
-        targets = mixed_targets(self.examples.one_hot(rows), batch)
-        weights = self.examples.class_weights
+        targets = mixed_targets(self.data.one_hot(rows), batch)
+        weights = self.data.class_weights
         return (batch, targets) if weights is None else (batch, targets, targets @ weights)
 
     def _rows_by_step(self, epoch: int) -> list[Rows]:
         # Equal batches: a small last one would spoil BatchNorm's statistics.
-        order = np.random.default_rng([self.seed, _ORDER, epoch]).permutation(self.examples.train)
+        order = np.random.default_rng([self.seed, _ORDER, epoch]).permutation(self.data.train)
         return np.array_split(order, self.steps)
 
     def _inputs(self, rows: Rows, epoch: int, rng: np.random.Generator) -> Batch:
-        views = self.examples.views
+        views = self.data.views
         odd = (self.first_side[rows] + epoch) % 2
         if views[0].dtype == np.uint8:
             return draw(self.augment, views[0][rows], odd == 1, rng)
@@ -81,10 +81,10 @@ class TrainingBatches(keras.utils.PyDataset):  # type: ignore[misc]
 
 
 class ValidationBatches(keras.utils.PyDataset):  # type: ignore[misc]
-    def __init__(self, examples: Examples, batch_size: int) -> None:
+    def __init__(self, data: TrainingData, batch_size: int) -> None:
         super().__init__()
-        self.examples = examples
-        rows = examples.validation
+        self.data = data
+        rows = data.validation
         self.batches = np.array_split(rows, steps_per_epoch(len(rows), batch_size))
 
     def __len__(self) -> int:
@@ -95,4 +95,4 @@ class ValidationBatches(keras.utils.PyDataset):  # type: ignore[misc]
 
     def shard(self, index: int, replica: int, replicas: int) -> tuple[Batch, Floats]:
         rows = self.batches[index][replica::replicas]
-        return {"image": self.examples.views[0][rows]}, self.examples.one_hot(rows)
+        return {"image": self.data.views[0][rows]}, self.data.one_hot(rows)

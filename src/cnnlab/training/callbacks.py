@@ -21,8 +21,10 @@ from cnnlab.training.optimizers.building import Rate
 Logs = dict[str, Any]
 
 
-def tensorboard(folder: Path) -> keras.callbacks.Callback:
-    return keras.callbacks.TensorBoard(str(folder), write_graph=False)
+def loggers(train: Train, folder: Path) -> list[keras.callbacks.Callback]:
+    if not train.tensorboard:
+        return []
+    return [keras.callbacks.TensorBoard(str(folder / "tensorboard"), write_graph=False)]
 
 
 class Reseed(keras.callbacks.Callback):  # type: ignore[misc]

@@ -1,10 +1,8 @@
 """Runs the frozen part of a network once for each view of each image, into the cache."""
 
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -12,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cnnlab.backend import SMALLEST_BATCH
-from cnnlab.data.cache import cached
+from cnnlab.data.rows import cached_rows
+from cnnlab.data.splitting.sampling import Rows
 from cnnlab.progress import Progress
-from cnnlab.training.batches import Examples, Rows
+from cnnlab.training.batches import TrainingData
 
 # Small enough for the feature maps to stay in the processor's cache.
 _VALUES_PER_BATCH = 8 * 224 * 224 * 3
@@ -29,32 +28,28 @@ def outputs(model: keras.Model, inputs: NDArray[Any], rows: Rows) -> Iterator[ND
         yield np.asarray(model.predict_on_batch(filled), np.float32)[: len(batch)]
 
 
-def through(model: keras.Model, examples: Examples, key: object, progress: Progress) -> Examples:
-    """Return the examples as `model` puts them out. `key` names all that they depend on."""
-    trained = len(examples.train)
-    everything = np.concatenate([examples.train, examples.validation])
-    # Validation uses the first view only.
-    rows = [everything, *[examples.train] * (len(examples.views) - 1)]
-    shape = (sum(map(len, rows)), *model.output.shape[1:])
+def as_features(
+    model: keras.Model, data: TrainingData, rule: object, progress: Progress
+) -> TrainingData:
+    """Return the data as `model` puts it out. `rule` names all but the image that it depends on."""
+    trained, used = len(data.train), np.concatenate([data.train, data.validation])
 
-    def write(folder: Path) -> None:
-        with (
-            (folder / "features").open("wb") as file,
-            progress.task("Computing features", shape[0]) as advance,
-        ):
-            for view, view_rows in zip(examples.views, rows, strict=True):
-                for batch in outputs(model, view, view_rows):
-                    file.write(batch.astype(np.float16).tobytes())
+    def view(number: int, rows: Rows) -> NDArray[Any]:
+        def compute(missing: Rows) -> Iterator[NDArray[np.float32]]:
+            with progress.task("Computing features", len(missing)) as advance:
+                for batch in outputs(model, data.views[number], rows[missing]):
                     advance(len(batch))
-            file.flush()
-            os.fsync(file.fileno())
+                    yield batch
 
-    folder = cached("features", (key, shape), 2 * math.prod(shape), write)
-    features = np.memmap(folder / "features", np.float16, "r", shape=shape)
+        keys, shape = data.digests[rows], tuple(model.output.shape[1:])
+        return cached_rows("features", (rule, number), keys, shape, np.float16, compute)
+
     return replace(
-        examples,
-        views=np.split(features, np.cumsum([len(view_rows) for view_rows in rows[:-1]], dtype=int)),
-        labels=examples.labels[everything],
+        data,
+        # Validation uses the first view only.
+        views=[view(number, data.train if number else used) for number in range(len(data.views))],
+        digests=data.digests[used],
+        labels=data.labels[used],
         train=np.arange(trained),
-        validation=np.arange(trained, len(everything)),
+        validation=np.arange(trained, len(used)),
     )

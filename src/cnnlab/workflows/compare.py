@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cnnlab.analysis.metrics import wilson_interval
-from cnnlab.analysis.paired import mcnemar
+from cnnlab.analysis.metrics import mcnemar, wilson_interval
 from cnnlab.config.document import KeyPath, dotted
 from cnnlab.errors import DataError
 from cnnlab.progress import SILENT, Progress

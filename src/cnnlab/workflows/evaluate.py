@@ -26,7 +26,7 @@ def evaluate(run: Run, data: str | None = None, progress: Progress = SILENT) -> 
     if run.is_finished:
         # The test set is scored once, by the file that ships.
         return run.metrics
-    dataset = recorded_dataset(run, run.config, progress)
+    dataset = recorded_dataset(run, progress)
     return score_held_out(classifier_of(run, progress), dataset, progress).metrics
 
 

@@ -51,7 +51,7 @@ def default_path(run: Run, kind: str, int8: bool) -> Path:
 
 def export(run: Run, kind: str, int8: bool, out: Path, progress: Progress = SILENT) -> Exported:
     _check_request(run, kind, int8, out)
-    dataset, source = recorded_dataset(run, run.config, progress), classifier_of(run, progress)
+    dataset, source = recorded_dataset(run, progress), classifier_of(run, progress)
     rows = _sample(dataset, dataset.scored_split, _CHECKED_IMAGES)
     calibration = dataset.pixels[_sample(dataset, TRAIN, _CALIBRATION_IMAGES)] if int8 else None
     expected = source.probabilities(dataset.pixels, rows, progress)
@@ -133,7 +133,7 @@ def _write(run: Run, kind: str, calibration: Pixels | None, path: Path) -> Runne
     if kind == "savedmodel":
         tf_formats.write_savedmodel(model, metadata(run.record), path)
         return tf_formats.open_savedmodel(path)
-    tf_export.save_keras(model, metadata(run.record), path)
+    path.write_bytes(tf_export.to_keras(model, metadata(run.record)))
     return tf_formats.open_keras(path)
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cnnlab import backend
 from cnnlab.errors import RunError
-from cnnlab.pipeline.setup import set_up
+from cnnlab.pipeline.experiment import open_experiment
 from cnnlab.progress import SILENT, Progress
 
 
@@ -16,11 +17,18 @@ class RangeTest:
 
 
 def find_lr(target: str, overrides: Sequence[str] = (), progress: Progress = SILENT) -> RangeTest:
-    setup = set_up(target, overrides, None, progress)
+    experiment = open_experiment(target, overrides, None, progress)
+    config, dataset = experiment.config, experiment.dataset
+    backend.start(config.runtime.backend, progress)
 
+    from cnnlab.pipeline.starting import build_model, choose_device
+    from cnnlab.training.preparing import prepare_trainer
     from cnnlab.training.range_test import range_test
 
-    rates, losses = range_test(setup.learner.prepare(setup.start, True, progress), progress)
+    device = choose_device(config, None, progress)
+    _, network, first_weights = build_model(experiment, device, None, progress)
+    trainer = prepare_trainer(config, dataset, device, network, first_weights, True, progress)
+    rates, losses = range_test(trainer, progress)
     if not losses or min(losses) > 0.97 * losses[0]:
         raise RunError("The loss fell at no learning rate. Check the labels and the model.")
     # Where the loss is lowest, the rate is about to be too high.

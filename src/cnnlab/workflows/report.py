@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from cnnlab.pipeline.finish import write_report
 from cnnlab.pipeline.models import choose_run
-from cnnlab.pipeline.report import write_report
 from cnnlab.progress import SILENT, Progress
 
 

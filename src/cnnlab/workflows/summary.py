@@ -8,10 +8,10 @@ from cnnlab.config.feasibility import check_feasible
 from cnnlab.config.loading import load_config
 from cnnlab.config.names import presets
 from cnnlab.data.dataset import classes_of
-from cnnlab.data.images.sizes import image_spec, with_input_settled
+from cnnlab.data.images.sizes import input_spec, typical_shape
 from cnnlab.data.sources.builtin import BUILTINS
 from cnnlab.errors import ConfigError
-from cnnlab.pipeline.experiment import config_file, open_experiment
+from cnnlab.pipeline.experiment import config_file, read_target
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.folder import CONFIG, RECORD, RUNS, find_run
 from cnnlab.runs.record import LayerRow
@@ -29,17 +29,18 @@ def summary(
     path = config_file(target)
     config = load_config(path, overrides) if path else None
     if config and (builtin := BUILTINS.get(config.data.source)):
-        config, classes = with_input_settled(config, builtin.shape), builtin.classes
-        check_feasible(config, classes, batch_size=1)
+        typical, classes = builtin.shape, builtin.classes
     else:
-        config, listing = open_experiment(target, overrides, progress)
-        classes = len(classes_of(listing))
+        config, listing = read_target(target, overrides, progress)
+        typical, classes = typical_shape(listing), len(classes_of(listing))
+    shape = input_spec(config, typical).shape
+    check_feasible(config.model, shape, classes, batch_size=1)
     if config.model.name == "custom":
         raise ConfigError("Only `train` runs a custom builder. Summarise the finished run.")
     backend.start(progress=progress)
 
-    from cnnlab.models.blueprint import Blueprint
     from cnnlab.models.describe import describe
     from cnnlab.models.networks import build_network
+    from cnnlab.models.spec import ModelSpec
 
-    return describe(build_network(config.model, Blueprint(image_spec(config.data).shape, classes)))
+    return describe(build_network(config.model, ModelSpec(shape, classes)))

@@ -20,16 +20,16 @@ from cnnlab.config.schema import Config
 from cnnlab.config.sweeps import Axis, Sweep
 from cnnlab.data.listing import VALIDATION
 from cnnlab.errors import CnnlabError, ConfigError, RunError
-from cnnlab.pipeline.experiment import open_experiment, prepare_data
+from cnnlab.pipeline.experiment import open_experiment
 from cnnlab.pipeline.search import ERROR, Search
-from cnnlab.pipeline.setup import set_up
+from cnnlab.pipeline.training import train_run
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.atomic import write_text
+from cnnlab.runs.checkpoint import load_checkpoint
 from cnnlab.runs.folder import CONFIG, RUNS, SPLIT_COLUMNS, SPLITS, Run, open_run
 from cnnlab.runs.history import best_index
 from cnnlab.runs.writing import split_rows, write_csv, writing
 from cnnlab.workflows.resume import resume
-from cnnlab.workflows.train import run_epochs
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ class SweepResult:
 
 
 def sweep(target: str, overrides: Sequence[str] = (), progress: Progress = SILENT) -> SweepResult:
-    config, listing = open_experiment(target, overrides, progress)
+    experiment = open_experiment(target, overrides, None, progress)
+    config, dataset = experiment.config, experiment.dataset
     if (config.runtime.backend, config.runtime.strategy) != ("tensorflow", "none"):
         raise ConfigError("A sweep runs on one device, on the tensorflow backend.")
     plan = _plan(config)
-    config, dataset = prepare_data(config, listing, None, progress)
     if not (config.data.validation and len(dataset.rows[VALIDATION])):
         raise ConfigError("A sweep ranks by validation data. Set data.validation above 0.")
     monitor = config.train.monitor
@@ -110,8 +110,10 @@ def _run_trial(folder: Path, search: Search, monitor: str, progress: Progress) -
     try:
         out = folder / "trials" / str(trial.number)
         with progress.task("Setting up the trial"):
-            setup = set_up(str(folder / CONFIG), settings, out, SILENT)
-        history = run_epochs(setup.create_run(out), setup.learner, pruning)[1].history
+            experiment = open_experiment(str(folder / CONFIG), settings, out, SILENT)
+        history = load_checkpoint(
+            train_run(experiment, pruning, out=out, finish=False).folder
+        ).history
     except optuna.TrialPruned:
         search.study.tell(trial, state=TrialState.PRUNED)
     except failures as error:

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from cnnlab.config.models import PretrainedModel
-from cnnlab.config.schema import Config, Data
+from cnnlab.config.backbones import BACKBONES
+from cnnlab.config.schema import Config
 from cnnlab.data.images.loading import ImageSpec, native_shape
 from cnnlab.data.listing import Listing
 from cnnlab.data.sources.builtin import BUILTINS
 
 Shape = tuple[int, int, int]
 MAX_SCRATCH_SIDE = 64
-PRETRAINED_SIDE = 224
 _SAMPLE = 500
 
 
@@ -31,23 +30,12 @@ def typical_shape(listing: Listing) -> Shape:
     return height, width, int(shapes[:, 2].max())
 
 
-def with_input_settled(config: Config, typical: Shape) -> Config:
+def input_spec(config: Config, typical: Shape) -> ImageSpec:
     data, (height, width, channels) = config.data, typical
-    pretrained = isinstance(config.model, PretrainedModel)
-    longer = max(height, width)
-    scale = PRETRAINED_SIDE / longer if pretrained else min(MAX_SCRATCH_SIDE / longer, 1)
+    backbone, longer = BACKBONES.get(config.model.name), max(height, width)
+    scale = backbone.side / longer if backbone else min(MAX_SCRATCH_SIDE / longer, 1)
     size = data.size or (max(round(height * scale), 1), max(round(width * scale), 1))
-    color = "rgb" if pretrained or channels == 3 else "gray"
-    adapt = BUILTINS[data.source].adapt if data.source in BUILTINS else "none"
-    return config.changed(
-        "data",
-        size=size,
-        color=color if data.color == "auto" else data.color,
-        adapt=adapt if data.adapt == "auto" else data.adapt,
-    )
-
-
-def image_spec(settled: Data) -> ImageSpec:
-    assert settled.size is not None
-    channels = 1 if settled.color == "gray" else 3
-    return ImageSpec(*settled.size, channels, settled.fit, settled.adapt, settled.range)
+    colors = {"auto": 3 if backbone else channels, "gray": 1, "rgb": 3}[data.color]
+    usual = BUILTINS[data.source].adapt if data.source in BUILTINS else "none"
+    adapt = usual if data.adapt == "auto" else data.adapt
+    return ImageSpec(*size, 3 if colors == 3 else 1, data.fit, adapt, data.range)

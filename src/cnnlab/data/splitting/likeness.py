@@ -17,7 +17,7 @@ _SHIFTS = np.arange(-3, 3.1, 0.5)
 
 def patterns(thumbnails: Pixels) -> Vectors:
     """Return each picture's fine structure, with length 1; a blank picture's is 0."""
-    light = np.log(thumbnails @ np.float32([0.3, 0.59, 0.11]) + _DARK)
+    light = np.log(thumbnails @ np.array([0.3, 0.59, 0.11], np.float32) + _DARK)
     detail = _both_axes(light, _blur(0.5, 32)[_MARGIN:-_MARGIN])
     detail -= _both_axes(light, _blur(2, 32)[_MARGIN:-_MARGIN])
     # Straight edges are what pictures from one rig share.

@@ -1,1 +1,1 @@
-"""The pretrained networks."""
+"""Pretrained networks. A builder yields the input of every stage, and then the last feature map."""

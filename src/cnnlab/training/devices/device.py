@@ -8,6 +8,7 @@ from typing import Any
 
 import keras
 
+from cnnlab import machine
 from cnnlab.config.schema import Runtime
 
 ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
@@ -46,10 +47,23 @@ class Device:
     def deterministic(self) -> AbstractContextManager[None]:
         return nullcontext() if self.uses_xla else tf_device.deterministic()
 
+    def placed(self, batches: Any) -> Any:
+        if not ON_TENSORFLOW:
+            return batches
+        from cnnlab.training.devices.tf_input import as_dataset
+
+        return as_dataset(batches.shard, len(batches), self.strategy)
+
+    def require_agreement(self, *facts: object) -> None:
+        """Workers with other data, settings or checkpoints would train a wrong model, silently."""
+        if self.replicas > 1:
+            from cnnlab.training.devices.tf_distribute import require_agreement
+
+            require_agreement(self.strategy, repr(facts))
+
 
 def prepare_device(runtime: Runtime) -> Device:
-    affinity = getattr(os, "sched_getaffinity", None)
-    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    cores = machine.cores()
     if ON_TENSORFLOW:
         threads, strategy = tf_device.configure(runtime, runtime.threads or cores)
         gpu = tf_device.first_gpu()

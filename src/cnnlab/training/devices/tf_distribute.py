@@ -3,18 +3,16 @@
 import zlib
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
 from cnnlab.errors import RunError
-from cnnlab.training.trainee import Trainee
+from cnnlab.training.model import TrainingModel
 
 
-class DistributedTrainee(Trainee):
+class _Distributed(TrainingModel):
     """Mends Keras's `fit` under MultiWorkerMirroredStrategy (its issues 20329 and 20585)."""
-
-    def build_for(self, batch: tuple[Any, ...]) -> None:
-        self._symbolic_build(data_batch=batch)
 
     def _maybe_symbolic_build(self, *_: Any, **__: Any) -> None:
         """Keras would average a batch over the workers just to learn its shapes."""
@@ -39,8 +37,23 @@ class DistributedTrainee(Trainee):
         return {name: value[None] for name, value in logs.items()}
 
 
+def distributed(
+    kind: type[TrainingModel], strategy: Any, network: keras.Model, batch: Any, *arguments: Any
+) -> TrainingModel:
+    """Only this copy is distributed, so all else that a run does needs no other worker."""
+    with strategy.scope():
+        copy = keras.models.clone_model(network, recursive=True)
+        model: TrainingModel = type("Distributed", (_Distributed, kind), {})(
+            copy, *arguments, False
+        )
+        model._symbolic_build(data_batch=batch)
+    copy.set_weights(network.get_weights())
+    return model
+
+
 def require_agreement(strategy: Any, description: str) -> None:
-    """Workers with other data, settings or checkpoints would train a wrong model, silently."""
+    if not _has_several_workers(strategy):
+        return
     mine = np.array([zlib.crc32(description.encode())], np.int64)
     everyone = strategy.gather(strategy.run(lambda: tf.constant(mine)), axis=0).numpy()
     if (everyone != mine).any():

@@ -61,17 +61,20 @@ def build_optimizer(config: Config, rate: Rate, weights: list[Any]) -> keras.Opt
 
     optimizer = WithRateShares(rate, **options)
     # Decay is for kernels that start from nothing, not for shifts, scales or pretrained ones.
-    pretrained_rank = 4 if isinstance(config.model, PretrainedModel) else 1
     optimizer.exclude_from_weight_decay(
-        [w for w in weights if len(w.shape) in (1, pretrained_rank)]
+        [w for w in weights if len(w.shape) == 1 or _is_pretrained(config, w)]
     )
     return optimizer
 
 
 def _rate_share(config: Config, weight: Any) -> float:
     settings = config.train.optimizer
-    if isinstance(config.model, PretrainedModel) and not weight.path.startswith("logits/"):
+    if isinstance(config.model, PretrainedModel) and _is_pretrained(config, weight):
         return config.model.unfreeze_rate
     if isinstance(settings, training.Muon) and len(weight.shape) != 4:
         return settings.bias_rate if weight.name == "beta" else settings.dense_rate
     return 1.0
+
+
+def _is_pretrained(config: Config, weight: Any) -> bool:
+    return isinstance(config.model, PretrainedModel) and not weight.path.startswith("logits/")

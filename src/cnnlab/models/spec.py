@@ -7,9 +7,12 @@ from typing import Any
 import keras
 import numpy as np
 
+from cnnlab.config.models import Block
+from cnnlab.models.fast_layers import winograd
+
 
 @dataclass(frozen=True)
-class Blueprint:
+class ModelSpec:
     """By default, the network as it ships: stock layers in float32."""
 
     shape: tuple[int, int, int]
@@ -54,3 +57,14 @@ class Blueprint:
         from cnnlab.models.fast_layers.stand_ins import STAND_INS
 
         return STAND_INS.get(stock, stock)
+
+    def faster_conv(self, x: Any, block: Block, kernel: int, pooled: bool = False) -> Any:
+        """Return a faster class for this convolution (and the pool after it), if there is one."""
+        height, width, channels = x.shape[1:]
+        suited = self.winograd and (kernel, block.padding) == (3, "same")
+        if not (suited and winograd.pays(height, width, channels, block.filters)):
+            return None
+        if not pooled:
+            return winograd.WinogradConv2D
+        plain_pool = (block.pool, block.pool_padding) == ("max", "valid")
+        return winograd.PooledWinogradConv2D if plain_pool else None

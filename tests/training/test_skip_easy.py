@@ -2,11 +2,11 @@ import keras
 import numpy as np
 import pytest
 
-from cnnlab.models.blueprint import Blueprint
 from cnnlab.models.networks import build_network
-from cnnlab.training.difficulty import Difficulty
+from cnnlab.models.spec import ModelSpec
+from cnnlab.training.model import TrainingModel
 from cnnlab.training.optimizers.building import Rate
-from cnnlab.training.trainee import Trainee
+from cnnlab.training.skip_easy import Difficulty, SkippingModel
 from tests.helpers import fashion, preset
 
 
@@ -41,12 +41,12 @@ def test_a_step_equals_a_plain_step_on_the_chosen_images():
     images, targets = images[..., None], np.eye(10, dtype="f4")[labels]
     weights, rows = np.linspace(0.5, 2, 40, dtype="f4"), np.arange(40, dtype="i4")
 
-    def trainee(*settings):
+    def model(kind, *settings):
         config = preset("quickstart", "model.whiten=false", *settings)
-        network = build_network(config.model, Blueprint((28, 28, 1), 10, (70.0,), (90.0,)))
-        return Trainee(network, config, 40, Rate(config.train, 10), xla=False)
+        network = build_network(config.model, ModelSpec((28, 28, 1), 10, (70.0,), (90.0,)))
+        return kind(network, config, 40, Rate(config.train, 10), xla=False)
 
-    plain, skipping = trainee(), trainee("train.skip_easy=0.5")
+    plain, skipping = model(TrainingModel), model(SkippingModel, "train.skip_easy=0.5")
     skipping.difficulty.last_losses.assign(np.linspace(0, 0.6, 40))
     kept = np.r_[:10, 30:40]
     logs = skipping.train_on_batch({"image": images, "row": rows}, targets, weights)

@@ -1,0 +1,50 @@
+"""Fills in what a config leaves to the data."""
+
+import numpy as np
+
+from cnnlab.config.backbones import BACKBONES
+from cnnlab.config.models import BlockModel
+from cnnlab.config.resolved import Resolved
+from cnnlab.config.schema import Config
+from cnnlab.data.dataset import Dataset
+from cnnlab.data.listing import TRAIN, VALIDATION
+from cnnlab.progress import Progress
+
+_UNBALANCED_RATIO = 3
+_STATISTICS_VALUES = 20_000_000
+
+
+def resolve(config: Config, dataset: Dataset, progress: Progress) -> Resolved:
+    values, spec, counts = config.model_dump(), dataset.spec, dataset.class_counts(TRAIN)
+    data, train = values["data"], values["train"]
+    color = "gray" if spec.channels == 1 else "rgb"
+    data |= {"size": spec.shape[:2], "color": color, "adapt": spec.adapt, "range": spec.range}
+    if train["class_weights"] == "auto":
+        ratio = counts.max() / counts[counts > 0].min()
+        train["class_weights"] = "balanced" if ratio >= _UNBALANCED_RATIO else "none"
+        if ratio >= _UNBALANCED_RATIO:
+            progress.note(f"The classes are unbalanced ({ratio:.0f} to 1): using class weights.")
+    if train["monitor"] == "auto":
+        weighted = train["class_weights"] == "balanced"
+        train["monitor"] = "val_balanced_accuracy" if weighted else "val_accuracy"
+    if not (config.data.validation and len(dataset.rows[VALIDATION])):
+        progress.note(
+            "No validation: the last epoch is the model, with no early stop, plateau or "
+            "calibration."
+        )
+        train |= {"early_stopping": None, "plateau": None}
+    if config.model.name == "custom":  # Its layers have the precision that its builder gave them.
+        values["runtime"]["precision"] = "float32"
+    return Resolved.model_validate(values)
+
+
+def pixel_scaling(config: Config, dataset: Dataset) -> tuple[list[float], list[float]]:
+    """Return what the model subtracts from each channel, and divides it by."""
+    if backbone := BACKBONES.get(config.model.name):
+        return [255 * value for value in backbone.mean], [255 * v for v in backbone.deviation]
+    if not (isinstance(config.model, BlockModel) and config.model.standardize):
+        return [0.0], [255.0]
+    rows = dataset.rows[TRAIN]
+    step = len(rows) * dataset.pixels[0].size // _STATISTICS_VALUES + 1
+    channels = np.moveaxis(dataset.pixels[rows[::step]], -1, 0)
+    return [float(c.mean()) for c in channels], [max(float(c.std()), 1.0) for c in channels]

@@ -1,0 +1,45 @@
+"""The Keras model that `fit` trains."""
+
+from typing import Any
+
+import keras
+
+from cnnlab.config.schema import Config
+from cnnlab.training import augment
+from cnnlab.training.metrics import training_metrics
+from cnnlab.training.optimizers.building import Rate, build_optimizer
+
+
+class TrainingModel(keras.Model):  # type: ignore[misc]
+    """The network behind the augmentation, which thus runs on the training device."""
+
+    def __init__(
+        self, network: keras.Model, config: Config, images: int, rate: Rate, xla: bool
+    ) -> None:
+        super().__init__(name="training", dtype="float32")
+        self.network, self.augment = network, config.augment
+        self.add_state(config, images)
+        self.built = True
+        optimizer = build_optimizer(config, rate, network.trainable_weights)
+        if any(layer.compute_dtype == "float16" for layer in network.layers):
+            optimizer = keras.optimizers.LossScaleOptimizer(optimizer, name="loss_scale")
+        balanced = config.train.monitor == "val_balanced_accuracy"
+        self.compile(
+            optimizer=optimizer,
+            loss=keras.losses.CategoricalCrossentropy(
+                from_logits=True, label_smoothing=config.train.label_smoothing
+            ),
+            metrics=training_metrics(network.output.shape[-1], balanced),
+            jit_compile=xla,
+        )
+        optimizer.build(self.trainable_variables)
+
+    def add_state(self, config: Config, images: int) -> None:
+        """A subclass adds its own layers here, as Keras allows none later."""
+
+    def call(self, batch: augment.Batch, training: bool = False) -> Any:
+        return self.network(augment.apply(self.augment, batch), training=training)
+
+    def optimizer_state(self) -> dict[str, Any]:
+        """All that an exact resume needs beside the network's weights."""
+        return {variable.path: variable for variable in self.optimizer.variables}

@@ -1,0 +1,80 @@
+"""Builds a network in its fast training form, and makes a trainer of it."""
+
+from dataclasses import replace
+
+import keras
+import numpy as np
+
+from cnnlab.config.models import BlockModel, PretrainedModel
+from cnnlab.config.resolved import Resolved
+from cnnlab.data.dataset import Dataset
+from cnnlab.data.listing import TRAIN, VALIDATION
+from cnnlab.errors import ConfigError
+from cnnlab.models import weights
+from cnnlab.models.first_weights import whiten
+from cnnlab.models.networks import build_network
+from cnnlab.models.spec import ModelSpec
+from cnnlab.progress import Progress
+from cnnlab.runs.checkpoint import Arrays
+from cnnlab.training.batches import TrainingData, steps_per_epoch
+from cnnlab.training.devices.device import Device
+from cnnlab.training.finetune import behind_frozen_part
+from cnnlab.training.trainer import Trainer
+
+
+def training_network(
+    config: Resolved, dataset: Dataset, spec: ModelSpec, device: Device
+) -> keras.Model:
+    counts = [len(dataset.rows[split]) for split in (TRAIN, VALIDATION) if len(dataset.rows[split])]
+    steps = [steps_per_epoch(count, config.train.batch_size) for count in counts]
+    if min(np.floor_divide(counts, steps)) < device.replicas:
+        raise ConfigError(
+            f"Each of the {device.replicas} replicas needs an image of every batch. Raise "
+            "train.batch_size or data.validation."
+        )
+    spec = replace(
+        spec,
+        seed=config.seed,
+        fast=True,
+        tf_layers=not device.uses_xla,
+        winograd=not device.uses_xla and device.precision == "float32",
+        policy=device.policy,
+        # BatchNorm's statistics must catch up within an epoch, however short, to be validated.
+        batch_norm_momentum=min(max(1 - 4 / steps[0], 0.3), spec.batch_norm_momentum),
+    )
+    return build_network(config.model, spec)
+
+
+def prepare_trainer(
+    config: Resolved,
+    dataset: Dataset,
+    device: Device,
+    network: keras.Model,
+    first_weights: Arrays,
+    fresh: bool,
+    progress: Progress,
+) -> Trainer:
+    """`first_weights` are those that the config alone does not give."""
+    variables = weights.model_variables(network)
+    weights.write({k: v for k, v in variables.items() if k in first_weights}, first_weights)
+    trainer = Trainer(config, device, network, _training_data(dataset, config))
+    if isinstance(config.model, PretrainedModel):
+        return behind_frozen_part(trainer, config.model, fresh, progress)
+    if isinstance(config.model, BlockModel) and config.model.whiten:
+        whiten(network, dataset.pixels, trainer.data.train)
+    return trainer
+
+
+def _training_data(dataset: Dataset, config: Resolved) -> TrainingData:
+    counts = dataset.class_counts(TRAIN)
+    class_weights = (counts.sum() / (len(counts) * counts.clip(1))).astype(np.float32)
+    validation = dataset.rows[VALIDATION]
+    return TrainingData(
+        views=[dataset.pixels],
+        digests=dataset.digests,
+        labels=dataset.labels,
+        classes=len(dataset.classes),
+        train=dataset.rows[TRAIN],
+        validation=validation if config.data.validation else validation[:0],
+        class_weights=class_weights if config.train.class_weights == "balanced" else None,
+    )

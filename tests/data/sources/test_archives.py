@@ -1,3 +1,4 @@
+import os
 import shutil
 import tarfile
 import zipfile
@@ -49,4 +50,31 @@ def test_a_cut_archive_is_named(kind):
     archive = Path(shutil.make_archive("packed", kind, write_classes("d")))
     archive.write_bytes(archive.read_bytes()[:3000])
     with pytest.raises(DataError, match="damaged"):
+        unpacked(archive, SILENT)
+
+
+def test_a_tar_rebuilt_with_the_same_size_and_time_is_unpacked_again():
+    archive, found = Path("a.tar").resolve(), []
+    for name in ("cat", "dog"):
+        with tarfile.open(archive, "w") as tar:
+            tar.addfile(tarfile.TarInfo(f"{name}/1.png"))
+        os.utime(archive, (0, 0))
+        found += [path.name for path in unpacked(archive, SILENT).iterdir()]
+    assert found == ["cat", "dog"]
+
+
+@pytest.mark.parametrize("encoding", ["cp437", "utf-8"])
+def test_a_zips_names_are_right_without_the_flag_for_utf8(encoding):
+    name = "Käse".encode(encoding)
+    with zipfile.ZipFile(archive := Path("a.zip").resolve(), "w") as zipped:
+        zipped.writestr("#" * len(name) + "/1.png", b"")
+    archive.write_bytes(archive.read_bytes().replace(b"#" * len(name), name))
+    assert [path.name for path in unpacked(archive, SILENT).iterdir()] == ["Käse"]
+
+
+def test_deflate64_says_to_unpack_the_zip():
+    with zipfile.ZipFile(archive := Path("a.zip").resolve(), "w") as zipped:
+        zipped.writestr("cat/1.png", b"")
+        zipped.getinfo("cat/1.png").compress_type = 9
+    with pytest.raises(DataError, match=r"Deflate64.*Unpack it"):
         unpacked(archive, SILENT)

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cnnlab.config.columns import Columns
-from cnnlab.data.sources.tables import read_table
+from cnnlab.config.schema import Data
+from cnnlab.data.sources.tables.reading import read_table
 from cnnlab.data.text import write_rows
 from cnnlab.errors import DataError
 from tests.helpers import write_images
@@ -21,7 +21,7 @@ def images(in_empty_folder):
 
 def read(text, **columns):
     Path("d/labels.csv").write_bytes(text.encode() if isinstance(text, str) else text)
-    listing = read_table(Path("d/labels.csv").resolve(), Columns(**columns))
+    listing = read_table(Path("d/labels.csv").resolve(), Data(source="d", columns=columns))
     rows = zip(listing.images, listing.items, strict=True)
     return [(Path(path).relative_to(Path.cwd()).as_posix(), item.label) for path, item in rows]
 
@@ -39,6 +39,16 @@ def read(text, **columns):
         CLEAN.replace(",", " ,  "),
         CLEAN.replace("/", "\\"),
         "id,label\n1_0,7\n1_1,10\n",
+        CLEAN.replace("path,label", "Filenames,labels"),
+        CLEAN.replace("path,label", "Bild,Class"),
+        CLEAN.replace(",", " "),
+        CLEAN + "img/1_0.png,7\n",
+        CLEAN + "img/1_0.png,\n",
+        "img/1_0.png,7\nimg/1_1.png,10\n",
+        "./img/1_0.png 7\n./img/1_1.png   10\n",
+        "7\timg/1_0.png\n10\timg/1_1.png\n",
+        "# Made in March\n1_0 7\n1_1 10\n",
+        "id,photo,label\n0,1_0.png,7\n1,1_1.png,10\n",
         ',id,image,label\n0,5,"img/1_0.png","7"\n1,6,img/1_1.png,10',
     ],
 )
@@ -50,12 +60,15 @@ def test_a_table_as_people_save_it_gives_the_same_data(text):
     ("text", "message"),
     [
         ("path,label,class\nimg/1_0.png,a,b", "Set data.columns.label"),
-        ("img/1_0.png,7\n", "needs a header row"),
-        (CLEAN + "img/1_0.png,\n", "line 4 has no label"),
+        ("some,words\nand,more\n", "needs a column of image paths"),
+        ("path,note\nimg/1_0.png,a\nimg/1_1.png,b", "no column of labels"),
+        ("img/1_0.png 3 1 2\nimg/1_1.png 4 1 2\n" * 2 + "img/1_0.png 3 2 2", "counted from 1"),
+        ("path,label\nimg/1_0.png,\n", "no label in any row"),
+        (CLEAN + ",7\n", "line 4 has no path"),
         (CLEAN + "img/1_0.png,7.0\n", "labels '7' and '7.0'"),
         (CLEAN + "img/1_0.png,big, red\n", "more cells than the header"),
         ("path,label,split\nimg/1_0.png,a,later", "split 'later'"),
-        (CLEAN.replace("img/", "gone/"), "names no image that exists"),
+        (CLEAN.replace("1_", "gone_"), "names no image that exists"),
         (CLEAN.encode("utf-16"), "UTF-8"),
     ],
 )
@@ -81,4 +94,4 @@ def test_any_edit_ends_in_a_result_or_a_data_error(at, scrap):
     scrap = scrap.encode() if isinstance(scrap, str) else scrap
     Path("d/labels.csv").write_bytes(CLEAN[:at].encode() + scrap + CLEAN[at:].encode())
     with suppress(DataError):
-        assert read_table(Path("d/labels.csv"), Columns()).items
+        assert read_table(Path("d/labels.csv"), Data(source="d")).items

@@ -6,13 +6,14 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from cnnlab.data.cache import cached
+from cnnlab.data.images.contents import contents_of
 from cnnlab.errors import DataError
 from cnnlab.progress import Progress
 
@@ -20,6 +21,7 @@ MAX_FILES = 5_000_000
 MAX_EXPANSION = 100  # times the archive's size
 ALWAYS_ALLOWED_BYTES = 10**9
 SUFFIXES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz")
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError)
 
 
@@ -31,10 +33,17 @@ class _Member:
 
 
 def unpacked(archive: Path, progress: Progress) -> Path:
-    status = archive.stat()
+    # By content, since an archive that is built again may keep its size and its time.
+    contents = contents_of([str(archive)], progress)
+    if contents.unopened:
+        raise DataError(f"Cannot read {archive}: {contents.unopened[0]}.")
+
+    def build(folder: Path) -> None:
+        _unpack(archive, progress, folder)
+        contents.require_unchanged(0)
+
     try:
-        key = (str(archive), status.st_size, status.st_mtime_ns)
-        return cached("archives", key, status.st_size, partial(_unpack, archive, progress))
+        return cached("archives", contents.keys.tobytes(), archive.stat().st_size, build)
     except (*_DAMAGE, RuntimeError) as error:
         reason = str(error).splitlines()[0].rstrip(":")
         raise DataError(f"{archive} is damaged, encrypted or no archive: {reason}.") from None
@@ -67,7 +76,12 @@ def _members(archive: Path) -> Iterator[Iterator[_Member]]:
     """Yield the files only. A hard link becomes a copy, and no symbolic link is made."""
     if archive.suffix.lower() == ".zip":
         with zipfile.ZipFile(archive) as zipped:
-            infos = (info for info in zipped.infolist() if not info.is_dir())
+            infos = [info for info in zipped.infolist() if not info.is_dir()]
+            if any(info.compress_type not in _ZIP_METHODS for info in infos):
+                raise DataError(
+                    f"{archive} is packed by a method that cnnlab cannot read, such as the "
+                    "Deflate64 that Windows uses for large files. Unpack it, and pass the folder."
+                )
             yield (_Member(_zip_name(i), i.file_size, partial(zipped.open, i)) for i in infos)
     else:
         with tarfile.open(archive) as tar:
@@ -86,10 +100,11 @@ def _tar_size(tar: tarfile.TarFile, member: tarfile.TarInfo) -> int:
 
 
 def _zip_name(info: zipfile.ZipInfo) -> str:
-    # macOS writes UTF-8 names without the flag that says so.
-    if info.flag_bits & 0x800:
-        return info.filename
-    return info.orig_filename.encode("cp437").decode(errors="surrogateescape")
+    # macOS writes UTF-8 names without the flag that says so. Windows keeps to the format's cp437.
+    if not info.flag_bits & 0x800:
+        with suppress(UnicodeError):
+            return info.orig_filename.encode("cp437").decode()
+    return info.filename
 
 
 def _destination(name: str, folder: Path, archive: Path) -> Path:

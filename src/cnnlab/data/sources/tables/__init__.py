@@ -1,0 +1,1 @@
+"""Tables of labels: CSV, TSV, plain lists, JSON, and rows of pixels."""

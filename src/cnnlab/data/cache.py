@@ -61,6 +61,7 @@ def cached(kind: str, key: object, size: int, build: Build, resumable: bool = Fa
     """
     with locked(kind, key, size, build, resumable) as folder:
         if kind in _READ_LATER and not (folder in _in_use and _read_by_us(folder)):
+            _drop_ended_readers(folder.parent)
             (folder.parent / _READERS).mkdir(exist_ok=True)
             _in_use[folder] = FileLock(folder.parent / _READERS / uuid4().hex, thread_local=False)
             _in_use[folder].acquire()
@@ -83,6 +84,8 @@ def locked(
             os.utime(entry / _WHOLE)
             yield entry / _WHOLE
     except OSError as error:
+        if isinstance(error, FileNotFoundError) and str(error.filename).startswith(str(entry)):
+            raise _deleted() from None
         if error.errno not in _DISK_ERRORS and entry.parent.is_dir():
             raise
         where = error.filename or cache_folder()
@@ -92,7 +95,7 @@ def locked(
 def require_intact(path: str) -> None:
     """Stop if `path` lay in an entry that was deleted by hand while this process read it."""
     if any(Path(path).is_relative_to(one) and not _read_by_us(one) for one in _in_use):
-        raise DataError(f"The cache {cache_folder()} was deleted while in use. Run this again.")
+        raise _deleted()
 
 
 def published(kind: str) -> list[Path]:
@@ -125,13 +128,25 @@ def discard(folder: Path) -> bool:
     entry = folder.parent
     try:
         with _lock(entry).acquire(blocking=False):
-            for reader in entry.glob(f"{_READERS}/*"):
-                with FileLock(reader).acquire(blocking=False):
-                    pass
+            _drop_ended_readers(entry)
+            if any(entry.glob(f"{_READERS}/*")):
+                return False
             _delete(entry)
     except (Timeout, OSError):
         return False
     return True
+
+
+def _deleted() -> DataError:
+    return DataError(f"The cache {cache_folder()} was deleted while in use. Run this again.")
+
+
+def _drop_ended_readers(entry: Path) -> None:
+    for reader in entry.glob(f"{_READERS}/*"):
+        with suppress(Timeout):
+            with FileLock(reader).acquire(blocking=False):
+                pass
+            reader.unlink(missing_ok=True)
 
 
 def _lock(entry: Path) -> BaseFileLock:
@@ -180,6 +195,9 @@ def _delete(entry: Path) -> None:
             shutil.rmtree(entry / part)
     _mark(entry).unlink()
     entry.rmdir()
+    # Whoever waits for the lock notices this, and takes a new one. Windows removes it on release.
+    with suppress(OSError):
+        Path(_lock(entry).lock_file).unlink()
 
 
 def _is_abandoned(entry: Entry) -> bool:

@@ -4,6 +4,7 @@ seed: 10
 data:
   source: mnist
   validation: 0.2
+  split_seed: 10
 
 model:
   blocks:  # each is convolution, ReLU, 2x2 max-pool

@@ -17,6 +17,7 @@ from cnnlab.config.names import presets
 from cnnlab.data.sources.builtin import SAMPLE
 from cnnlab.pipeline.experiment import open_experiment
 from cnnlab.progress import SILENT, Progress
+from cnnlab.tasks.registry import TASKS
 
 ROOT = Path(__file__).parent.parent
 TINY = """
@@ -118,3 +119,29 @@ def write_random_weights(name, path):
                 tensors[f"{norm}.{part}"] = rng.uniform(0.8, 1.2, outputs)
     save_file({key: value.astype(np.float32) for key, value in tensors.items()}, path)
     return path
+
+
+def scores_of(task_name, probabilities, truth, classes, groups=None, thresholds=()):
+    """`truth` is class numbers, or a column of marks for each class."""
+    task, truth = TASKS[task_name], np.asarray(truth)
+    marks = truth if truth.ndim == 2 else truth[:, None] == np.arange(len(classes))
+    groups = np.arange(len(truth)) if groups is None else groups
+    chosen = task.decide(probabilities, thresholds)
+    about = {"task": task_name, "split": "test", "count": len(truth), "calibrated": True}
+    left_out = {"skipped": 0, "trained_on": 0}
+    return about | left_out | task.scores(probabilities, chosen, marks, groups, classes)
+
+
+def texture(seed, side=64):
+    """A grey picture with structure at every scale, like no other seed's."""
+    rng = np.random.default_rng(seed)
+    layers = (
+        Image.fromarray(rng.normal(0, 22, (cells, cells)).astype("f4")).resize((side, side), 3)
+        for cells in (4, 9, 17)
+    )
+    return (128 + sum(map(np.asarray, layers))).clip(0, 255).astype(np.uint8)
+
+
+def save(path, pixels, **options):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.asarray(pixels).clip(0, 255).astype(np.uint8)).save(path, **options)

@@ -25,7 +25,7 @@ def ours(name, out, target, overrides, **environment):
     settings = [word for override in overrides for word in ("--set", override)]
     result = measure(name, [*CNNLAB, "train", target, *settings, "--out", out], **environment)
     record = open_run(out).record
-    return replace(result, accuracy=record.accuracy, epoch=record.history[-1]["seconds"])
+    return replace(result, accuracy=record.score, epoch=record.history[-1]["seconds"])
 
 
 def save_arrays(preset, overrides, path):

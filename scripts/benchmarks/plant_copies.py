@@ -9,7 +9,8 @@ from PIL import Image
 from cnnlab.data.images.decoding import decode
 from cnnlab.data.images.loading import load_image, open_viewed
 from cnnlab.data.sources.reading import read_source
-from cnnlab.data.splitting.siblings import THUMBNAIL, near_pairs
+from cnnlab.data.splitting.likeness import THUMBNAIL
+from cnnlab.data.splitting.siblings import find_links
 from cnnlab.pipeline.experiment import data_config
 from cnnlab.progress import SILENT
 
@@ -31,7 +32,8 @@ def main(source, *overrides):
     pixels = decode(listing, THUMBNAIL, SILENT).pixels
     rows = rng.choice(len(pixels), PLANTED, replace=False).tolist()
     everything = np.concatenate([pixels, [copy_of(listing.images[row], rng) for row in rows]])
-    pairs = set(near_pairs(everything, np.arange(len(everything))))
+    links = find_links(everything, np.arange(len(everything)))
+    pairs = {tuple(sorted(pair)) for pair in links["pair"].tolist()}
     found = sum((row, len(pixels) + number) in pairs for number, row in enumerate(rows))
     print(f"Found {found} of {PLANTED} planted copies among {len(pixels):,} images.")
 

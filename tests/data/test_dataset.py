@@ -1,52 +1,28 @@
 import shutil
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
-from cnnlab.config.schema import Data
-from cnnlab.data.listing import Item
-from cnnlab.data.splitting.assignment import assign_splits
 from cnnlab.errors import DataError
-from tests.helpers import Notes, dataset_of, split_of, write_classes, write_images
+from cnnlab.workflows.train import train
+from tests.helpers import Notes, dataset_of, split_of, texture, write_classes, write_images
 
 
 def test_validation_is_a_seeded_stratified_share_of_training():
     dataset = dataset_of("quickstart")
     assert set(dataset.class_counts("validation")) == {60}
     assert {dataset.items[row].split for row in dataset.rows["validation"]} == {"train"}
-    assert split_of(dataset) == split_of(dataset_of("quickstart"))
-    assert split_of(dataset) != split_of(dataset_of("quickstart", "seed=1"))
+    assert split_of(dataset) == split_of(dataset_of("quickstart", "seed=1"))
+    assert split_of(dataset) != split_of(dataset_of("quickstart", "data.split_seed=1"))
 
 
 def test_the_limit_caps_each_split_evenly():
     dataset = dataset_of("quickstart", "data.limit=200")
     assert set(dataset.class_counts("train")) == set(dataset.class_counts("test")) == {20}
     assert 10 <= len(dataset.rows["validation"]) <= 200
-
-
-@given(
-    st.lists(
-        st.tuples(st.integers(0, 3), st.integers(0, 60), st.sampled_from("abc      ")), min_size=1
-    ),
-    st.integers(0, 2**32 - 1),
-)
-def test_copies_and_groups_never_straddle_and_every_class_trains(rows, seed):
-    items = [
-        Item(str(at), (str(label),), "", group.strip()) for at, (label, _, group) in enumerate(rows)
-    ]
-    labels, digests = np.array([r[0] for r in rows]), np.array([r[1] for r in rows], np.uint64)
-    splits = assign_splits(items, labels, digests, Data(source="x"), seed, {}, True)
-    sides = defaultdict(set)
-    for (_, digest, group), split in zip(rows, splits, strict=True):
-        sides[digest].add(split)
-        sides[group.strip() or digest].add(split)
-    assert all(len(found) == 1 for found in sides.values())
-    assert set(labels[np.array(splits) == "train"]) == set(labels)
 
 
 def test_a_copy_of_a_test_image_is_left_out_of_training():
@@ -83,11 +59,38 @@ def test_a_few_unreadable_files_are_skipped_and_many_stop_training():
         dataset_of("d")
 
 
-def test_splits_do_not_depend_on_names_or_place():
+def test_splits_do_not_depend_on_the_folders_place_or_the_input_size():
     before = dataset_of(write_classes("d", 40))
     shutil.move("d", "elsewhere")
     assert dataset_of("elsewhere").fingerprint() == before.fingerprint()
+    assert split_of(dataset_of("elsewhere", "data.size=20")) == split_of(before)
     assert Counter(split_of(before).values()) == {"train": 62, "validation": 6, "test": 12}
+
+
+def test_renamed_files_keep_the_split_that_a_run_gave_them(tiny_config):
+    settings = [f"data.source={write_classes('d', 40)}", "data.limit=null"]
+
+    def by_content():
+        dataset = dataset_of(tiny_config, *settings)
+        return {split: set(dataset.digests[rows].tolist()) for split, rows in dataset.rows.items()}
+
+    before = by_content()
+    train(tiny_config, [*settings, "train.epochs=1"])
+    for path in list(Path("d").rglob("*.png")):
+        path.rename(path.with_name(f"new {path.name}"))
+    assert by_content() == before
+    shutil.rmtree("runs")
+    assert by_content() != before
+
+
+def test_the_range_of_deep_images_comes_from_the_training_images():
+    for split, count, peak in (("train", 12, 1000), ("test", 12, 60_000)):
+        for number in range(count):
+            path = Path("d", split, "ab"[number % 2], f"{number}.png")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            values = texture(number + peak) / 255 * peak
+            Image.fromarray(values.astype(np.uint16)).save(path)
+    assert dataset_of("d").spec.range == (0, 1023)
 
 
 def test_the_input_follows_the_data_and_is_capped():

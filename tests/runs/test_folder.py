@@ -33,7 +33,7 @@ def test_a_wrong_run_lists_the_runs(tiny_copy):
 
 
 def test_a_newer_format_asks_for_an_upgrade(tiny_copy):
-    edit_record(tiny_copy, format=2)
+    edit_record(tiny_copy, format=3)
     assert "Upgrade cnnlab" in invoke("evaluate", tiny_copy).stderr
 
 

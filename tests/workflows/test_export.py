@@ -1,5 +1,7 @@
 import json
 import math
+import shutil
+import sys
 import zipfile
 from pathlib import Path
 
@@ -12,7 +14,8 @@ from cnnlab.data.sources.builtin import SAMPLE
 from cnnlab.errors import RunError
 from cnnlab.runs.folder import open_run
 from cnnlab.workflows import export as exporting
-from tests.helpers import invoke, python
+from cnnlab.workflows.train import train
+from tests.helpers import Notes, invoke, python, write_classes
 
 SMALL_DEVICE = """
 import sys
@@ -46,7 +49,7 @@ def test_int8_is_smaller_and_says_what_it_lost(quickstart, kind):
     done = exporting.export(quickstart, kind, True, exporting.default_path(quickstart, kind, True))
     assert done.size < 0.5 * (quickstart.folder / "model.onnx").stat().st_size
     assert done.agreement > 0.95
-    assert sum(done.recall_changes.values()) / 10 == pytest.approx(done.accuracy_change)
+    assert sum(done.recall_changes.values()) / 10 == pytest.approx(done.score_change)
 
 
 def test_a_silu_model_trains_on_two_devices_and_exports(tiny_config):
@@ -88,3 +91,36 @@ def test_a_wrong_file_is_not_kept(quickstart, tiny, monkeypatch):
 def test_force_replaces_neither_a_folder_nor_a_runs_model(tiny_copy):
     for kind, out in (("savedmodel", "runs"), ("onnx", tiny_copy / "model.onnx")):
         assert invoke("export", "--format", kind, "--out", out, "--force").exit_code == 2
+
+
+def test_force_replaces_an_earlier_savedmodel_only_while_it_holds_nothing_else(tiny_copy):
+    words = "export", "--format", "savedmodel", "--out", "m", "--force"
+    assert invoke(*words).exit_code == invoke(*words).exit_code == 0
+    Path("m/variables/notes.txt").write_text("mine")
+    assert invoke(*words).exit_code == 2 and Path("m/variables/notes.txt").exists()
+    shutil.rmtree("m")
+    Path("m").mkdir()
+    Path("m/saved_model.pb").write_text("another program's")
+    assert invoke(*words).exit_code == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits")
+def test_a_savedmodel_on_a_full_disk_is_an_error_that_leaves_nothing(tiny):
+    import resource
+
+    words = "-m", "cnnlab", "export", tiny.folder, "--format", "savedmodel"
+    result = python(
+        *words, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000,) * 2)
+    )
+    assert (
+        result.returncode == 1 and "Traceback" not in result.stderr and not list(Path().iterdir())
+    )
+
+
+def test_a_run_exports_after_photos_are_added_and_after_its_data_is_gone(tiny_config):
+    run = train(tiny_config, [f"data.source={write_classes('d', 60)}", "data.limit=null"])
+    write_classes("d", 1, start=60)
+    assert exporting.export(run, "onnx", True, Path("a.onnx")).images == run.metrics["count"]
+    shutil.rmtree("d")
+    done = exporting.export(run, "onnx", True, Path("b.onnx"), notes := Notes())
+    assert done.images == run.metrics["count"] and "images that the run keeps" in notes.text

@@ -1,4 +1,3 @@
-import shutil
 import signal
 import subprocess
 import sys
@@ -86,16 +85,22 @@ def test_an_unfinished_run_answers_from_its_best_checkpoint(tiny_config):
 
 def test_changed_data_is_refused_with_what_changed(tiny_config):
     run = interrupted(tiny_config, [f"data.source={write_classes('d')}"])
-    write_images("d/trouser", 1, 1, start=20)
     Path("d/sneaker/7_0.png").replace("d/sneaker/7_1.png")
     with pytest.raises(DataError) as error:
         resume(run)
     for words in (
-        "added (trouser/1_20.png)",
         "removed (sneaker/7_0.png)",
         "altered (sneaker/7_1.png)",
     ):
         assert words in str(error.value)
+
+
+def test_added_photos_do_not_change_a_resumed_run(tiny_config):
+    settings = [f"data.source={write_classes('d')}", "data.limit=null"]
+    Path("d/sneaker/0.png").touch()
+    whole, run = train(tiny_config, settings), interrupted(tiny_config, settings)
+    write_images("d/sneaker", 7, 5, start=100)
+    assert outcome(resume(run).folder) == outcome(whole.folder)
 
 
 def test_extending_makes_a_new_run_that_names_its_parent(tiny, tiny_copy):
@@ -131,12 +136,3 @@ def test_a_history_file_that_a_spreadsheet_holds_does_not_end_the_run(tiny_confi
 
     monkeypatch.setattr(Path, "replace", refuse_history)
     assert len(train(tiny_config).record.history) == 3
-
-
-def test_a_run_of_format_1_evaluates_predicts_and_resumes():
-    folder = shutil.copytree(ROOT / "tests/runs/format1", "old")
-    stored = invoke_json("evaluate", folder)
-    rescored = invoke_json("evaluate", folder, "--data", "fashion_sample")
-    assert rescored["accuracy"] == pytest.approx(stored["accuracy"], abs=0.002)
-    assert invoke_json("predict", SAMPLE / "trouser.png", "--run", folder)[0]["label"] == "Trouser"
-    assert resume(open_run(Path(folder)), epochs=3).metrics["accuracy"] > 0.6

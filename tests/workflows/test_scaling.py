@@ -93,7 +93,7 @@ def test_jax_trains_the_quickstart_as_well_and_writes_the_same_folder(quickstart
     assert result.returncode == 0, result.stderr
     run = open_run(Path("runs/quickstart"))
     low, high = quickstart.metrics["accuracy_interval"]
-    assert "jax" in run.record.versions and low <= run.record.accuracy <= high
+    assert "jax" in run.record.versions and low <= run.record.score <= high
     for ours, theirs in zip(run.record.history, quickstart.record.history, strict=True):
         assert ours["loss"] == pytest.approx(theirs["loss"], rel=0.02)
     assert {p.name for p in run.folder.iterdir()} == {p.name for p in quickstart.folder.iterdir()}

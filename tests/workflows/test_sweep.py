@@ -8,6 +8,7 @@ from cnnlab.config.loading import load_config
 from cnnlab.config.sweeps import Sweep
 from cnnlab.errors import ConfigError
 from cnnlab.pipeline.search import Search
+from cnnlab.runs.folder import latest_run
 from cnnlab.workflows.find_lr import find_lr
 from cnnlab.workflows.sweep import sweep
 from tests.helpers import Notes
@@ -32,6 +33,7 @@ def test_a_killed_sweep_repeats_no_finished_trial_and_beats_a_poor_start(tiny_co
     assert load_config(result.config).train.learning_rate == 0.02
     for name in ("checkpoint", "metrics.json"):
         assert [path.parent for path in Path("runs").rglob(name)] == [result.winner.folder]
+    assert latest_run().folder == result.winner.folder
 
 
 @pytest.mark.parametrize("method", ["tpe", "random"])

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -7,12 +8,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from cnnlab.config.backbones import BACKBONES
 from cnnlab.config.names import presets
 from cnnlab.errors import RunError
+from cnnlab.pipeline.experiment import read_target
 from cnnlab.pipeline.models import load
+from cnnlab.progress import SILENT
 from cnnlab.runs.checkpoint import load_checkpoint, load_pretrained
 from cnnlab.runs.history import COLUMNS, best_index
-from cnnlab.workflows.evaluate import evaluate
+from cnnlab.training.devices.gpus import why_gpu_is_unused
 from cnnlab.workflows.summary import summary
 from cnnlab.workflows.train import train
 from scripts.benchmarks.kill_and_resume import outcome
@@ -22,7 +26,6 @@ from tests.helpers import (
     fashion,
     preset,
     python,
-    split_of,
     write_classes,
     write_images,
 )
@@ -87,7 +90,7 @@ def test_the_quickstart_learns_and_writes_the_whole_folder(quickstart):
     ],
 )
 def test_the_fast_recipe_still_learns_after_a_change(change):
-    assert train("quickstart", change).record.accuracy > 0.75
+    assert train("quickstart", change).record.score > 0.75
 
 
 def test_the_keras_file_loads_without_cnnlab_and_matches_onnx():
@@ -158,19 +161,6 @@ def test_fewer_images_than_a_batch_train_and_validation_scores_say_so(tiny_confi
     assert run.metrics["accuracy"] >= 0.9
 
 
-def test_added_photos_leave_earlier_splits_alone_and_are_all_that_is_new_to_evaluate(tiny_config):
-    write_classes("d", 50)
-    settings = ["data.source=d", "data.limit=null"]
-    unlimited = train(tiny_config, settings)
-    before = split_of(dataset_of(tiny_config, *settings))
-    write_classes("d", 50, start=50)
-    after = split_of(dataset_of(tiny_config, *settings))
-    assert before.items() <= after.items() and list(after.values()).count("test") == 30
-    scores = evaluate(unlimited, "d")
-    trained = unlimited.record.counts["train"]
-    assert (scores["trained_on"], scores["count"]) == (trained, 200 - trained)
-
-
 @pytest.mark.parametrize(
     ("settings", "moves"),
     [([], False), (["model.unfreeze=1", "model.unfreeze_rate=1e-3", "augment.shift=0.1"], True)],
@@ -188,3 +178,32 @@ def test_a_non_finite_loss_stops_at_once(tiny_config):
     with pytest.raises(RunError, match=r"step \d of epoch 1.*learning_rate"):
         train(tiny_config, ["train.optimizer=sgd", "train.learning_rate=1e30"])
     assert not Path("runs/tiny/model.onnx").exists()
+
+
+@pytest.mark.parametrize(
+    "choice", ["model.name=ResNet18", "model.name=efficientnet-b0", "model=resnet18"]
+)
+def test_a_backbone_can_be_chosen_for_small_images_in_any_spelling(choice):
+    config, _ = read_target(str(write_classes("d")), [choice], SILENT)
+    assert config.model.name in BACKBONES and config.train.optimizer.name != "muon"
+
+
+def test_a_runs_config_trains_again_without_the_run_that_it_took_its_splits_from(tiny_config):
+    settings = [f"data.source={write_classes('d')}", "data.limit=null", "train.epochs=1"]
+    first = train(tiny_config, settings)
+    write_classes("d", start=20)
+    second = train(tiny_config, settings, progress=(notes := Notes()))
+    assert "keep the split" in notes.text
+    shutil.rmtree(first.folder)
+    moved = Path(shutil.move(second.folder, "elsewhere"))
+    assert dataset_of(moved / "config.yaml").fingerprint() == second.record.fingerprint
+
+
+def test_an_unused_gpu_is_explained(tiny_config, monkeypatch):
+    Path("nvidia-smi").touch(0o755)
+    monkeypatch.setenv("PATH", str(Path.cwd()))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "-1")
+    train(tiny_config, ["train.epochs=1"], progress=(notes := Notes()))
+    assert "The NVIDIA GPU is not used: CUDA_VISIBLE_DEVICES hides it." in notes.text
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    assert "tensorflow[and-cuda]" in why_gpu_is_unused("tensorflow")

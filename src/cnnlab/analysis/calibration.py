@@ -10,7 +10,7 @@ _BINS = 15
 _COLDEST, _HOTTEST = 0.05, 20.0
 
 
-def fit_temperature(logits: NDArray[np.float32], truth: NDArray[np.intp]) -> float:
+def fit_temperature(logits: NDArray[Any], truth: NDArray[np.intp]) -> float:
     """Return the divisor of the logits that minimises cross-entropy."""
     shifted = logits - logits.max(axis=1, keepdims=True)
     # Platt's correction: n images without a mistake are evidence for (n + 1) / (n + 2), not for 1.
@@ -28,7 +28,7 @@ def fit_temperature(logits: NDArray[np.float32], truth: NDArray[np.intp]) -> flo
 
 
 def reliability(
-    confidence: NDArray[np.float32], right: NDArray[np.bool_]
+    confidence: NDArray[Any], right: NDArray[np.bool_]
 ) -> tuple[float, list[dict[str, Any]]]:
     """Return the expected calibration error, and the equal-width bins that it comes from."""
     places = np.minimum((confidence * _BINS).astype(int), _BINS - 1)

@@ -16,7 +16,7 @@ from cnnlab.cli import inputs, shared
 def check(
     target: str, overrides: tuple[str, ...], as_json: bool, out: Path | None, force: bool
 ) -> None:
-    """Count the images, and find unreadable files, copies and label conflicts.
+    """Count the images, and find unreadable files, copies, siblings and label conflicts.
 
     \b
       cnnlab check photos/
@@ -33,10 +33,10 @@ def check(
         shared.echo_json(audit_json(audit))
     else:
         click.echo(audit_text(audit))
-    if audit.copies:
+    if audit.siblings:
         out = out or figure_path("check")
         draw_contact_sheet(out, audit)
-        progress.note(f"The copies are drawn in {out}.")
+        progress.note(f"The copies and siblings are drawn in {out}.")
 
 
 @click.command()

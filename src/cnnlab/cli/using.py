@@ -121,7 +121,7 @@ def export(run: str | None, kind: str, int8: bool, out: Path | None, force: bool
     )
     click.echo(f"It agrees with the run's model on {done.agreement:.2%} of {done.images:,} images.")
     if int8:
-        click.echo(change_text(done.accuracy_change, done.recall_changes))
+        click.echo(change_text(done.score_title, done.score_change, done.recall_changes))
 
 
 COMMANDS = (evaluate, predict, export)

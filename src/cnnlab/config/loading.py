@@ -1,8 +1,8 @@
 """From a YAML file and overrides to a checked config, and back to YAML."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import ValidationError
@@ -21,7 +21,13 @@ def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     return load_as(Config, path, overrides)
 
 
-def load_as(kind: type[Kind], path: Path, overrides: Sequence[str] = ()) -> Kind:
+def load_as(
+    kind: type[Kind],
+    path: Path,
+    overrides: Sequence[str] = (),
+    prepare: Callable[[dict[str, Any]], None] = lambda _: None,
+) -> Kind:
+    """`prepare` may change the file's values, before the overrides are laid over them."""
     document = parse(_read(path), str(path))
     if not isinstance(document.values, dict):
         raise ConfigError(
@@ -29,6 +35,7 @@ def load_as(kind: type[Kind], path: Path, overrides: Sequence[str] = ()) -> Kind
             "`cnnlab init quickstart` writes an example."
         )
     document.values.setdefault("name", path.stem.lstrip("."))
+    prepare(document.values)
     apply_overrides(document, overrides)
     _make_paths_absolute(document, path.parent)
     try:

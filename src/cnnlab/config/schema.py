@@ -50,13 +50,14 @@ Range = Annotated[
     BeforeValidator(lambda value: None if as_keyword(value) == "auto" else value),
     AfterValidator(_check_range),
 ]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Side = Annotated[int, Field(ge=1, le=4096)]
 
 
 class Data(Section):
     source: str = Field(min_length=1)
-    """`mnist`, `fashion_mnist`, `cifar10`, `cifar100`, `fashion_sample`, or the path of class
-    folders, a zip or tar of them, a CSV or TSV, or an `.npz`."""
+    """`mnist`, `fashion_mnist`, `cifar10`, `cifar100`, `fashion_sample`, or the path of a folder
+    of images, a zip or tar of one, a table of labels, or an `.npz`."""
     path: Path | None = None
     """A local copy of a built-in set, packed or unpacked, in place of the download."""
     validation: Share = 0.1
@@ -64,6 +65,8 @@ class Data(Section):
     0 turns validation off, and the last epoch is the model."""
     test: float = Field(default=0.15, gt=0, lt=1)
     """Share held out for the final score, when the data has no test or validation images."""
+    split_seed: Seed = 42
+    """Decides which images are held out, and which `limit` keeps."""
     limit: Count | None = None
     """A seeded, stratified cap on the images of each split, for smoke runs."""
     size: Annotated[tuple[Side, Side] | None, BeforeValidator(_as_pair)] = None
@@ -149,8 +152,8 @@ class Runtime(Section):
 class Config(Section):
     name: Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_check_folder_name)]
     """Names the run folder. A file that sets none is named after the file."""
-    seed: int = Field(default=42, ge=0, lt=2**32)
-    """Decides the splits, first weights, order, augmentation and dropout."""
+    seed: Seed = 42
+    """Decides the first weights, order, augmentation and dropout."""
     data: Data
     """The images, and how they become the model's input."""
     model: Model

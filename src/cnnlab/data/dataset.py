@@ -8,15 +8,17 @@ from math import ceil
 
 import numpy as np
 
-from cnnlab.config.schema import Config, Data
-from cnnlab.data.images.decoding import Digests, decode
+from cnnlab.config.schema import Data
+from cnnlab.data.images.decoding import Decoded, Digests, decode
 from cnnlab.data.images.loading import ImageSpec, Pixels
 from cnnlab.data.images.ranges import pixel_range
+from cnnlab.data.labels import LabelSets, Targets, classes_of, numbered_labels
 from cnnlab.data.listing import SPLITS, TEST, TRAIN, UNSPLIT, VALIDATION, Item, Listing
 from cnnlab.data.sources.builtin import BUILTINS
-from cnnlab.data.splitting.assignment import LEFT_OUT, assign_splits
+from cnnlab.data.splitting.assignment import EarlierSplits, Splitter
+from cnnlab.data.splitting.grouping import Groups, find_groups, group_notes
 from cnnlab.data.splitting.sampling import Rows, stratified_cap
-from cnnlab.data.text import counted, listed, natural_key
+from cnnlab.data.text import counted, listed
 from cnnlab.errors import DataError
 from cnnlab.progress import Progress
 
@@ -32,20 +34,32 @@ class Dataset:
     items: Sequence[Item]
     pixels: Pixels
     labels: Rows
+    """Numbers of `label_sets`."""
+    label_sets: LabelSets
     digests: Digests
+    groups: Rows
+    """Siblings share a number."""
     rows: Mapping[str, Rows]
     unreadable: Mapping[int, str]
+    task: str
     notes: tuple[str, ...] = ()
 
     @property
     def scored_split(self) -> str:
         return TEST if len(self.rows[TEST]) else VALIDATION
 
+    def described(self) -> str:
+        return ", ".join(f"{len(rows):,} {split}" for split, rows in self.rows.items())
+
+    def targets(self, rows: Rows) -> Targets:
+        return self.label_sets.targets(self.labels[rows])
+
     def class_counts(self, split: str) -> Rows:
-        return np.bincount(self.labels[self.rows[split]], minlength=len(self.classes))
+        return self.label_sets.counts(self.labels[self.rows[split]])
 
     def fingerprint(self) -> str:
-        digest = hashlib.sha256("\0".join(self.classes).encode())
+        names = *self.classes, *map(str, self.label_sets.others)
+        digest = hashlib.sha256("\0".join(names).encode())
         for rows in self.rows.values():
             digest.update(self.digests[rows].tobytes() + self.labels[rows].astype("<i8").tobytes())
             digest.update(b"/")
@@ -53,96 +67,91 @@ class Dataset:
 
 
 def load_dataset(
-    listing: Listing,
-    config: Config,
-    spec: ImageSpec,
-    earlier: Mapping[int | str, str],
-    progress: Progress,
+    listing: Listing, data: Data, spec: ImageSpec, earlier: EarlierSplits | None, progress: Progress
 ) -> Dataset:
-    data, builtin = config.data, BUILTINS.get(config.data.source)
-    classes = classes_of(listing)
+    classes, listing = classes_of(listing), capped(listing, data)
+    # A first range serves to find the siblings, which the splits depend on.
+    measured = replace(spec, range=spec.range or pixel_range(listing, progress))
+    decoded = decode_source(listing, data, measured, progress)
+    notes = judge_unreadable(listing.items, decoded.unreadable)
+    groups = groups_of(listing, data, decoded, progress)
+    dataset = with_splits(unsplit(listing, classes, decoded, groups.likely), groups, data, earlier)
+    if measured != spec:
+        limits = pixel_range(listing.subset(dataset.rows[TRAIN].tolist()), progress)
+        if limits and limits != measured.range:
+            return load_dataset(listing, data, replace(spec, range=limits), earlier, progress)
+    notes += group_notes(listing.items, groups) * (data.source not in BUILTINS)
+    return replace(dataset, notes=(*listing.notes, *notes, *dataset.notes))
+
+
+def decode_source(listing: Listing, data: Data, spec: ImageSpec, progress: Progress) -> Decoded:
+    builtin = BUILTINS.get(data.source)
+    return decode(listing, spec, progress, bool(builtin and builtin.adapt == spec.adapt))
+
+
+def groups_of(listing: Listing, data: Data, decoded: Decoded, progress: Progress) -> Groups:
+    """A built-in set is a benchmark, whose scores must stay comparable with published ones."""
+    rule = "none" if data.source in BUILTINS and data.group == "auto" else data.group
+    return find_groups(listing, decoded, rule, progress)
+
+
+def unsplit(listing: Listing, classes: tuple[str, ...], decoded: Decoded, groups: Rows) -> Dataset:
+    """Return a dataset whose readable images are all in the split `UNSPLIT`."""
+    labels, label_sets = numbered_labels(listing.items, classes)
+    return Dataset(
+        spec=decoded.spec,
+        classes=classes,
+        items=listing.items,
+        pixels=decoded.pixels,
+        labels=labels,
+        label_sets=label_sets,
+        digests=decoded.digests,
+        groups=groups,
+        rows={UNSPLIT: np.setdiff1d(np.arange(len(labels)), list(decoded.unreadable))},
+        unreadable=decoded.unreadable,
+        task="multi_label" if listing.multi_label else "single_label",
+    )
+
+
+def with_splits(
+    dataset: Dataset, groups: Groups, data: Data, earlier: EarlierSplits | None
+) -> Dataset:
+    splitter = Splitter(
+        dataset.items,
+        list(map(dataset.label_sets.members, dataset.labels.tolist())),
+        dataset.digests,
+        groups,
+        dataset.rows[UNSPLIT],
+        data,
+        drops_leaks=data.source not in BUILTINS,
+    )
+    splits, notes = splitter.assign(earlier)
+    rows = {name: np.flatnonzero(np.array(splits) == name) for name in SPLITS}
     if data.limit:
-        listing = _capped(listing, data, config.seed)
-    spec = replace(spec, range=spec.range or pixel_range(listing, progress))
-    decoded = decode(listing, spec, progress, bool(builtin and builtin.adapt == spec.adapt))
-    items, notes = listing.items, [*listing.notes]
-    notes += _judge_unreadable(items, decoded.unreadable)
-    labels = labels_by_name(items, classes)
-    usable = np.setdiff1d(np.arange(len(items)), list(decoded.unreadable))
-    splits = np.array(
-        assign_splits(
-            [items[row] for row in usable.tolist()],
-            labels[usable],
-            decoded.digests[usable],
-            data,
-            config.seed,
-            earlier,
-            drop_leaks=builtin is None,
-        )
-    )
-    if leaks := [items[row].name for row in usable[splits == LEFT_OUT]]:
-        notes.append(
-            f"Left out {counted(len(leaks), 'image')} with a copy or a group member in a "
-            f"held-out split: {listed(leaks, 3)}."
-        )
-    rows = {split: _cap(usable[splits == split], labels, config) for split in SPLITS}
-    dataset = Dataset(
-        spec,
-        classes,
-        items,
-        decoded.pixels,
-        labels,
-        decoded.digests,
-        rows,
-        decoded.unreadable,
-        tuple(notes),
-    )
+        rows = {
+            name: own[stratified_cap(dataset.labels[own].tolist(), data.limit, data.split_seed)]
+            for name, own in rows.items()
+        }
+    dataset = replace(dataset, rows=rows, notes=tuple(notes))
     _require_trainable(dataset)
     return dataset
 
 
-def classes_of(listing: Listing) -> tuple[str, ...]:
-    trained = {item.label for item in listing.items if item.split in (TRAIN, UNSPLIT)}
-    if not trained:
-        raise DataError("The data has no training images, only validation or test images.")
-    if listing.classes:
-        return listing.classes
-    if len(trained) < 2:
-        raise DataError(
-            f"The data has only the class '{min(trained)}'. Training needs two or more."
-        )
-    return tuple(sorted(trained, key=natural_key))
-
-
-def labels_by_name(items: Sequence[Item], classes: Sequence[str]) -> Rows:
-    index = {name: position for position, name in enumerate(classes)}
-    if unknown := {item.label: item.name for item in items if item.label not in index}:
-        raise DataError(
-            f"Unknown class {listed(map(repr, unknown))}, as in {next(iter(unknown.values()))}. "
-            f"The training classes are {listed(classes, 12)}. Classes are matched by name."
-        )
-    return np.array([index[item.label] for item in items], dtype=np.intp)
-
-
-def _capped(listing: Listing, data: Data, seed: int) -> Listing:
+def capped(listing: Listing, data: Data) -> Listing:
     """Cap before decoding, with room for the splits that will be taken out of training."""
-    assert data.limit is not None
+    if not data.limit:
+        return listing
     with_room = ceil(data.limit / (1 - data.validation) / (1 - data.test))
     kept: list[int] = []
     for split in (*SPLITS, UNSPLIT):
         rows = [row for row, item in enumerate(listing.items) if item.split == split]
         labels = [listing.items[row].label for row in rows]
         limit = with_room if split in (TRAIN, UNSPLIT) else data.limit
-        kept += [rows[at] for at in stratified_cap(labels, limit, seed)]
+        kept += [rows[at] for at in stratified_cap(labels, limit, data.split_seed)]
     return listing.subset(sorted(kept))
 
 
-def _cap(rows: Rows, labels: Rows, config: Config) -> Rows:
-    limit = config.data.limit
-    return rows[stratified_cap(labels[rows].tolist(), limit, config.seed)] if limit else rows
-
-
-def _judge_unreadable(items: Sequence[Item], unreadable: Mapping[int, str]) -> list[str]:
+def judge_unreadable(items: Sequence[Item], unreadable: Mapping[int, str]) -> list[str]:
     if not unreadable:
         return []
     totals = Counter(item.label for item in items)
@@ -159,14 +168,15 @@ def _judge_unreadable(items: Sequence[Item], unreadable: Mapping[int, str]) -> l
 
 def _require_trainable(dataset: Dataset) -> None:
     counts = dataset.class_counts(TRAIN)
-    listed_classes = np.isin(np.arange(len(counts)), dataset.labels)
+    listed_classes = dataset.label_sets.counts(dataset.labels) > 0
     if empty := [dataset.classes[at] for at in np.flatnonzero((counts == 0) & listed_classes)]:
         raise DataError(
             f"No training image is left for {listed(map(repr, empty))}: each is unreadable, "
             "a copy of a held-out image, or past data.limit."
         )
     if not len(dataset.rows[dataset.scored_split]):
+        images = counted(len(dataset.rows[TRAIN]), "image")
         raise DataError(
-            f"With {counted(int(counts.sum()), 'image')}, none can be held out to score the model. "
+            f"With {images}, none can be held out to score the model. "
             "Give at least three different images, or groups, of each class."
         )

@@ -1,5 +1,6 @@
 """LiteRT, SavedModel and Keras files: writing them, and running them in their own runtimes."""
 
+import errno
 import warnings
 import zipfile
 from collections.abc import Callable
@@ -75,7 +76,10 @@ def open_litert(path: Path) -> Runner:
 
 
 def write_savedmodel(model: keras.Model, metadata: Metadata, path: Path) -> None:
-    tf.saved_model.save(_holder(model), str(path), signatures=serving_function(model)[0])
+    try:
+        tf.saved_model.save(_holder(model), str(path), signatures=serving_function(model)[0])
+    except tf.errors.OpError as error:  # TensorFlow's form of an OSError, as on a full disk.
+        raise OSError(errno.EIO, error.message.splitlines()[0].rpartition("; ")[2]) from None
     (path / "assets.extra").mkdir()
     (path / "assets.extra" / f"{KEY}.json").write_text(metadata.to_json(), "utf-8")
 

@@ -39,7 +39,8 @@ def to_onnx(model: keras.Model, metadata: Metadata, images: Pixels) -> bytes:
         port.type.tensor_type.shape.dim[0].dim_param = "batch"
     onnx.helper.set_model_props(graph, {KEY: metadata.to_json()})
     content: bytes = graph.SerializeToString()
-    expected = function(images.astype(np.float32))["probabilities"].numpy()
+    with tf.device("CPU"):  # A GPU rounds float32 products to 19 bits.
+        expected = function(images.astype(np.float32))["probabilities"].numpy()
     difference = np.abs(Classifier(content).probabilities(images) - expected).max()
     if not difference <= _TOLERANCE:
         raise RunError(

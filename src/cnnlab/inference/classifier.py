@@ -14,14 +14,17 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from cnnlab import machine
+from cnnlab.analysis.metrics import Marks
 from cnnlab.data.images.arrays import is_one_picture
 from cnnlab.data.images.loading import Picture, Pixels
 from cnnlab.data.images.many import load_images
 from cnnlab.errors import RunError
 from cnnlab.inference.metadata import KEY, Metadata
 from cnnlab.progress import SILENT, Progress
+from cnnlab.tasks.registry import TASKS
 
 Probabilities = NDArray[np.float32]
+Top = tuple[tuple[str, float], ...]
 # Small enough for the feature maps to stay in the processor's cache.
 _PIXELS_PER_BATCH = 32 * 32 * 32
 
@@ -31,18 +34,17 @@ class Prediction:
     """If the picture could not be read, `error` says why and `top` is empty."""
 
     path: str | None
-    top: tuple[tuple[str, float], ...] = ()
+    top: Top = ()
     error: str | None = None
+    labels: tuple[str, ...] = ()
+    """The one class, or each label that reaches its threshold."""
+    confidence: float = 0.0
     pixels: Pixels | None = field(default=None, repr=False, compare=False)
     """What the model saw; only `stream` keeps it."""
 
     @property
     def label(self) -> str | None:
-        return self.top[0][0] if self.top else None
-
-    @property
-    def confidence(self) -> float:
-        return self.top[0][1] if self.top else 0.0
+        return None if self.error else "; ".join(self.labels)
 
 
 class Classifier:
@@ -68,6 +70,7 @@ class Classifier:
                 "Restore it from a copy, or train again."
             ) from None
         self.classes, self.spec = self.metadata.classes, self.metadata.image
+        self.task = TASKS[self.metadata.task]
         self._batch_size = math.ceil(_PIXELS_PER_BATCH / (self.spec.height * self.spec.width))
 
     def predict(self, pictures: Picture | Iterable[Picture], top_k: int = 3) -> list[Prediction]:
@@ -86,13 +89,14 @@ class Classifier:
         loaded = zip(named, load_images(to_load, self.spec), strict=True)
         while batch := list(islice(loaded, self._batch_size)):
             readable = [pixels for _, pixels in batch if not isinstance(pixels, str)]
-            rows = iter(self.probabilities(np.stack(readable)) if readable else ())
+            answers = self._answers(np.stack(readable), top_k) if readable else iter(())
             for picture, pixels in batch:
                 path = str(picture) if isinstance(picture, str | Path) else None
                 if isinstance(pixels, str):
                     yield Prediction(path, error=pixels)
                 else:
-                    yield Prediction(path, self._top(next(rows), top_k), pixels=pixels)
+                    top, labels, confidence = next(answers)
+                    yield Prediction(path, top, None, labels, confidence, pixels)
 
     def probabilities(
         self, pixels: Pixels, rows: NDArray[np.intp] | None = None, progress: Progress = SILENT
@@ -107,7 +111,18 @@ class Classifier:
                 advance(len(batch))
         return results
 
-    def _top(self, row: Probabilities, count: int) -> tuple[tuple[str, float], ...]:
+    def decide(self, probabilities: Probabilities) -> Marks:
+        return self.task.decide(probabilities, self.metadata.thresholds)
+
+    def _answers(self, pixels: Pixels, top_k: int) -> Iterator[tuple[Top, tuple[str, ...], float]]:
+        probabilities = self.probabilities(pixels)
+        chosen = self.decide(probabilities)
+        confidences = self.task.confidence(probabilities, chosen).tolist()
+        for row, marks, confidence in zip(probabilities, chosen, confidences, strict=True):
+            labels = tuple(self.classes[at] for at in marks.nonzero()[0].tolist())
+            yield self._top(row, top_k), labels, confidence
+
+    def _top(self, row: Probabilities, count: int) -> Top:
         count = min(max(count, 1), len(row))
         # Sorting a thousand classes would take longer than running a small model.
         best = np.flatnonzero(~(row < np.partition(row, -count)[-count]))

@@ -6,6 +6,7 @@ from typing import Self
 
 from cnnlab.data.images.loading import ImageSpec
 from cnnlab.errors import RunError
+from cnnlab.runs.migrations import migrate_metadata
 
 KEY = "cnnlab"
 FORMAT = 2
@@ -16,17 +17,22 @@ class Metadata:
     classes: tuple[str, ...]
     image: ImageSpec
     calibrated: bool
+    task: str
+    thresholds: tuple[float, ...]
 
     def to_json(self) -> str:
-        """The format is the lowest that can hold the content, so that more readers accept it."""
-        values = asdict(self)
-        if self.image.range is None:
-            del values["image"]["range"]
-        return json.dumps({"format": 2 if self.image.range else 1} | values)
+        return json.dumps({"format": FORMAT} | asdict(self))
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         values = json.loads(text)
         if values["format"] > FORMAT:
             raise RunError("This model comes from a newer cnnlab. Upgrade cnnlab to use it.")
-        return cls(tuple(values["classes"]), ImageSpec(**values["image"]), values["calibrated"])
+        migrate_metadata(values)
+        return cls(
+            tuple(values["classes"]),
+            ImageSpec(**values["image"]),
+            values["calibrated"],
+            values["task"],
+            tuple(values["thresholds"]),
+        )

@@ -1,6 +1,7 @@
 """Builds the network of any model section, and its form for shipping."""
 
 import keras
+import numpy as np
 from keras import layers
 
 from cnnlab.config.models import BlockModel, CustomModel, Model
@@ -10,6 +11,7 @@ from cnnlab.models.custom import build_custom
 from cnnlab.models.pretrained import build_pretrained
 from cnnlab.models.spec import ModelSpec
 from cnnlab.runs.checkpoint import Arrays
+from cnnlab.tasks.task import Calibration, Task
 
 
 def build_network(model: Model, spec: ModelSpec) -> keras.Model:
@@ -39,10 +41,13 @@ def with_views(model: Model, network: keras.Model) -> keras.Model:
     return keras.Model(image, layers.Average(name="views", dtype="float32")(views))
 
 
-def for_shipping(model: Model, network: keras.Model, temperature: float | None) -> keras.Model:
+def for_shipping(
+    model: Model, network: keras.Model, task: Task, calibration: Calibration
+) -> keras.Model:
     network = with_views(model, network)
-    x = network.output
-    if temperature is not None:
-        x = layers.Rescaling(1 / temperature, name="temperature", dtype="float32")(x)
-    probabilities = layers.Softmax(name="probabilities", dtype="float32")(x)
+    scale, shift = 1 / np.squeeze(calibration.temperature), np.squeeze(calibration.shift)
+    x = layers.Rescaling(scale.tolist(), shift.tolist(), name="calibration", dtype="float32")(
+        network.output
+    )
+    probabilities = layers.Activation(task.output, name="probabilities", dtype="float32")(x)
     return keras.Model(network.input, probabilities, name="cnnlab")

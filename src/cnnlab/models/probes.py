@@ -29,7 +29,7 @@ def first_kernel(network: keras.Model) -> Values:
     return np.asarray(next(kernels, np.zeros((1, 1, 1, 0))))
 
 
-def class_map(network: keras.Model, pixels: Pixels, class_index: int) -> Values:
+def class_map(network: keras.Model, pixels: Pixels, logit_weights: NDArray[Any]) -> Values:
     """Return Grad-CAM (Selvaraju et al.) in 0..1, summed over several depths.
 
     The last feature map alone is so coarse that it can miss. Gradients weigh each position on
@@ -43,8 +43,7 @@ def class_map(network: keras.Model, pixels: Pixels, class_index: int) -> Values:
     with tf.GradientTape() as tape:
         tape.watch(image)
         *tensors, logits = probe(image)
-        # What raises every logit alike is no evidence for a class.
-        evidence = logits[0, class_index] - tf.reduce_mean(logits)
+        evidence = tf.reduce_sum(logits[0] * logit_weights.astype(np.float32))
     size = np.array(tensors[0].shape[1:3])
     heat = np.zeros(size, np.float32)
     gradients = tape.gradient(evidence, tensors[1::2])

@@ -2,25 +2,31 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
 
-from cnnlab.config.backbones import BACKBONES
 from cnnlab.config.feasibility import check_feasible
-from cnnlab.config.loading import load_config
+from cnnlab.config.loading import load_as, load_config
 from cnnlab.config.messages import suggestion
+from cnnlab.config.models import PretrainedModel
 from cnnlab.config.names import BUILTIN_SETS, builtin_name, presets, refuse_if_also_path
 from cnnlab.config.resolved import Resolved
 from cnnlab.config.schema import Config
-from cnnlab.data.dataset import Dataset, classes_of, load_dataset
+from cnnlab.data.dataset import Dataset, load_dataset
 from cnnlab.data.images.sizes import MAX_SCRATCH_SIDE, input_spec, typical_shape
-from cnnlab.data.listing import TEST, TRAIN, UNSPLIT, VALIDATION, Listing
+from cnnlab.data.labels import classes_of
+from cnnlab.data.listing import TRAIN, UNSPLIT, Listing
 from cnnlab.data.sources.reading import read_source
 from cnnlab.errors import ConfigError
+from cnnlab.pipeline.recorded_data import earlier_splits
 from cnnlab.pipeline.resolving import resolve
 from cnnlab.progress import Progress
-from cnnlab.runs.folder import RUNS, SPLITS, recorded_splits, runs_under
+from cnnlab.runs.folder import (
+    is_stored_config,
+    stored_config,
+)
 
 _FEWEST_STEPS = 400
 
@@ -73,20 +79,13 @@ def open_experiment(
     spec = input_spec(config, typical_shape(listing))
     batch_size = min(config.train.batch_size, len(listing.items))
     check_feasible(config.model, spec.shape, len(classes_of(listing)), batch_size)
-    earlier = recorded_splits(config.data.splits) if config.data.splits else {}
+    earlier = earlier_splits(config.data, config_file(target), out)
     with progress.task("Preparing the data"):
-        dataset = load_dataset(listing, config, spec, earlier, progress)
-    if not earlier and (recorded := _earlier_splits(config, dataset, out)):
-        kept = load_dataset(listing, config, spec, recorded_splits(recorded), progress)
-        if kept.fingerprint() != dataset.fingerprint():
-            progress.note(f"The data has changed. Images keep their split from {recorded.parent}.")
-            config, dataset = config.changed("data", splits=recorded.resolve()), kept
+        dataset = load_dataset(listing, config.data, spec, earlier, progress)
     for note in dataset.notes:
         progress.note(note)
-    counts = ", ".join(f"{len(dataset.rows[s]):,} {s}" for s in (TRAIN, VALIDATION, TEST))
-    progress.note(
-        f"Data: {len(dataset.classes)} classes, {'x'.join(map(str, spec.shape))}; {counts}."
-    )
+    shape = "x".join(map(str, spec.shape))
+    progress.note(f"Data: {len(dataset.classes)} classes, {shape}; {dataset.described()}.")
     return Experiment(resolve(config, dataset, progress), dataset, started)
 
 
@@ -94,10 +93,9 @@ def _default_config(
     source: str, listing: Listing, overrides: Sequence[str], progress: Progress
 ) -> Config:
     height, width, _ = typical_shape(listing)
-    chosen = {text.partition("=")[2] for text in overrides if text.startswith("model.name=")}
     tiny = max(height, width) <= MAX_SCRATCH_SIDE
-    photos = bool(chosen & BACKBONES.keys()) or not (tiny or chosen)
-    preset = "finetune" if photos else "scratch"
+    preset = _preset_for(("scratch", "finetune") if tiny else ("finetune", "scratch"), overrides)
+    photos = preset == "finetune"
     name = builtin_name(source) or Path(source).resolve().name.lstrip(".").split(".")[0]
     name = "".join("_" if char in '<>:"/\\|?*' else char for char in name[:100]) or preset
     settings = [f"data.source={source}", f"name={name}"]
@@ -116,25 +114,19 @@ def _default_config(
     return config
 
 
-def split_rule(config: Config) -> list[object]:
-    data = config.data
-    return [data.source, config.seed, data.validation, data.test, data.group, data.limit]
-
-
-def _earlier_splits(config: Config, dataset: Dataset, out: Path | None) -> Path | None:
-    """Find the latest run that split this source by the same rule, if the data differs now."""
-    if config.data.limit or builtin_name(config.data.source):
-        return None
-    parents = {RUNS.resolve(), (out.parent if out else RUNS).resolve()}
-    runs = [run for parent in parents for run in runs_under(parent)]
-    alike = [run for run in runs if run.record.split_rule == split_rule(config)]
-    latest = max(alike, key=lambda run: run.record.started, default=None)
-    if latest is None or latest.record.fingerprint == dataset.fingerprint():
-        return None
-    return latest.folder / SPLITS
+def _preset_for(names: Sequence[str], overrides: Sequence[str]) -> str:
+    """Return the first preset that takes the overrides, and keeps its kind of model under them."""
+    for name in names:
+        with suppress(ConfigError):
+            models = (load_config(presets()[name], given).model for given in ((), overrides))
+            if len({isinstance(model, PretrainedModel) for model in models}) == 1:
+                return name
+    return names[0]
 
 
 def config_of(target: str, overrides: Sequence[str]) -> Config:
     """Return a config whose data section is right for `target`, without reading the data."""
     path = config_file(target)
-    return load_config(path, overrides) if path else data_config(target, overrides)
+    if path is None:
+        return data_config(target, overrides)
+    return (stored_config if is_stored_config(path) else load_as)(Config, path, overrides)

@@ -7,40 +7,57 @@ from pathlib import Path
 import numpy as np
 
 from cnnlab import backend
-from cnnlab.analysis.findings import confident_mistakes, findings
-from cnnlab.config.backbones import BACKBONES
 from cnnlab.config.schema import Config
 from cnnlab.data.dataset import Dataset
 from cnnlab.data.images.loading import Pixels
 from cnnlab.data.listing import TRAIN
+from cnnlab.data.splitting.sampling import Rows
+from cnnlab.errors import RunError
 from cnnlab.inference.classifier import Classifier
-from cnnlab.pipeline.models import metadata, network_of
+from cnnlab.pipeline.models import calibration_of, metadata, network_of, shipping_model
 from cnnlab.pipeline.scoring import Scored
 from cnnlab.progress import SILENT
+from cnnlab.reporting.findings import confident_mistakes, findings
 from cnnlab.runs import folder as files
 from cnnlab.runs.atomic import atomic, write_text
 from cnnlab.runs.checkpoint import Checkpoint
+from cnnlab.runs.examples import save_examples
 from cnnlab.runs.folder import Run
 from cnnlab.runs.record import FINISHED, LayerRow
 from cnnlab.runs.writing import write_csv, write_json, write_record
+from cnnlab.tasks.registry import TASKS
+from cnnlab.tasks.task import Floats
+
+_MEAN_GAP, _WIDE_GAP, _WIDE_SHARE = 0.05, 0.25, 0.05
 
 
-def export_models(run: Run, dataset: Dataset) -> tuple[Run, Classifier]:
+def export_models(run: Run, dataset: Dataset, rows: Rows, logits: Floats) -> tuple[Run, Classifier]:
+    """Write the models only if they give what training computed: `logits`, for `rows`."""
     images = dataset.pixels[dataset.rows[TRAIN][:8]]
     onnx, keras, layers = backend.on_tensorflow(_convert, run, images)
+    classifier = Classifier(onnx)
+    trained = classifier.task.probabilities(calibration_of(run.record).applied(logits))
+    gaps = np.abs(classifier.probabilities(dataset.pixels, rows) - trained).max(axis=1)
+    # 16-bit training rounds differently, which moves a few doubtful images a little.
+    if not (gaps.mean() <= _MEAN_GAP and (gaps > _WIDE_GAP).mean() <= _WIDE_SHARE):
+        raise RunError(
+            f"The exported model is not the one that was trained: its probabilities differ by "
+            f"{gaps.mean():.2f} on average, so it is not kept. Train again from "
+            f"{run.folder / files.CONFIG} with --set runtime.precision=float32."
+        )
+    save_examples(run.folder, dataset)
     for name, content in ((files.ONNX, onnx), (files.KERAS, keras)):
         with atomic(run.folder / name) as partial:
             partial.write_bytes(content)
-    return replace(run, record=replace(run.record, layers=layers)), Classifier(onnx)
+    return replace(run, record=replace(run.record, layers=layers)), classifier
 
 
 def _convert(run: Run, images: Pixels) -> tuple[bytes, bytes, list[LayerRow]]:
     from cnnlab.export.shipping import to_keras, to_onnx
     from cnnlab.models.describe import describe
-    from cnnlab.models.networks import for_shipping
 
     (network, _), about = network_of(run, SILENT), metadata(run.record)
-    model = for_shipping(run.config.model, network, run.record.temperature)
+    model = shipping_model(run, network)
     return to_onnx(model, about, images), to_keras(model, about), describe(network)
 
 
@@ -48,14 +65,14 @@ def write_results(
     run: Run, config: Config, state: Checkpoint, scored: Scored, seconds: float
 ) -> Run:
     write_json(run.folder / files.METRICS, scored.metrics)
-    write_csv(run.folder / files.PREDICTIONS, files.PREDICTION_COLUMNS, scored.table())
+    write_csv(run.folder / files.PREDICTIONS, files.PREDICTION_COLUMNS, scored.table)
     _draw_figures(run, config, state, scored)
     record = replace(
         run.record,
         status=FINISHED,
         finished=datetime.now(UTC).isoformat(),
         split=scored.metrics["split"],
-        accuracy=scored.metrics["accuracy"],
+        score=scored.metrics[TASKS[run.record.task].score],
         timings={"epochs": sum(row["seconds"] for row in state.history), "command": seconds},
         history=list(state.history),
     )
@@ -67,7 +84,7 @@ def write_results(
 
 def _draw_figures(run: Run, config: Config, state: Checkpoint, scored: Scored) -> None:
     from cnnlab.reporting.charts import draw_confusion, draw_curves
-    from cnnlab.reporting.grids import Tile, draw_grid, prediction_tile
+    from cnnlab.reporting.grids import Tile, draw_grid, draw_siblings, prediction_tile
     from cnnlab.reporting.page import save_thumbnails
     from cnnlab.training.augment import preview
 
@@ -76,7 +93,7 @@ def _draw_figures(run: Run, config: Config, state: Checkpoint, scored: Scored) -
     draw_confusion(run.folder / "confusion.png", scored.metrics)
 
     grid, rng = config.train.grid, np.random.default_rng(config.seed)
-    count, table = grid.rows * grid.columns, scored.table()
+    count, table = grid.rows * grid.columns, scored.table
     order = rng.permutation(len(table))
     if grid.start is not None:
         order = np.roll(np.arange(len(table)), -grid.start)
@@ -86,6 +103,7 @@ def _draw_figures(run: Run, config: Config, state: Checkpoint, scored: Scored) -
     title = f"Predictions on {scored.metrics['split']} images"
     draw_grid(run.folder / "predictions.png", title, tiles, grid.columns)
 
+    draw_siblings(run.folder / files.SIBLINGS, dataset)
     wrong = [at for at, _ in confident_mistakes(run.predictions)]
     save_thumbnails(run.folder / files.MISTAKES, dataset.pixels[scored.rows[wrong]])
 
@@ -101,7 +119,7 @@ def write_report(run: Run) -> Path:
     from cnnlab.reporting.page import render
 
     run.require_finished()
-    found = findings(run.record.history, run.metrics, pretrained=run.config.model.name in BACKBONES)
+    found = findings(run.record.history, run.metrics, run.config)
     mistakes = [row for _, row in confident_mistakes(run.predictions)]
     write_text(run.folder / files.REPORT, render(run, found, mistakes))
     return run.folder / files.REPORT

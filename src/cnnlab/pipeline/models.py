@@ -14,6 +14,8 @@ from cnnlab.progress import SILENT, Progress
 from cnnlab.reporting.console import command
 from cnnlab.runs.folder import ONNX, Run, find_run, latest_run, reading
 from cnnlab.runs.record import Record
+from cnnlab.tasks.registry import TASKS
+from cnnlab.tasks.task import Calibration
 
 if TYPE_CHECKING:
     from cnnlab.models.spec import ModelSpec
@@ -23,9 +25,9 @@ def choose_run(name: str | Path | None, progress: Progress) -> Run:
     if name is not None:
         return find_run(name)
     run = latest_run()
-    record = run.record
+    record, title = run.record, TASKS[run.record.task].score_title
     progress.note(
-        f"Using {run.folder} ({record.source}, {record.split} accuracy {record.accuracy:.2%})."
+        f"Using {run.folder} ({record.source}, {record.split} {title} {record.score:.2%})."
     )
     return run
 
@@ -48,12 +50,11 @@ def classifier_of(run: Run, progress: Progress) -> Classifier:
     )
 
     from cnnlab.export.shipping import to_onnx
-    from cnnlab.models.networks import for_shipping
 
     about = metadata(run.record)
     noise = np.random.default_rng(0).integers(0, 256, (2, *about.image.shape), np.uint8)
     with progress.task("Exporting the model"):
-        return Classifier(to_onnx(for_shipping(run.config.model, network, None), about, noise))
+        return Classifier(to_onnx(shipping_model(run, network), about, noise))
 
 
 def network_of(run: Run, progress: Progress) -> tuple[Any, int]:
@@ -89,6 +90,25 @@ def model_spec(record: Record) -> "ModelSpec":
     )
 
 
+def shipping_model(run: Run, network: Any) -> Any:
+    """Return the network with the run's calibration, from images to probabilities."""
+    from cnnlab.models.networks import for_shipping
+
+    record = run.record
+    return for_shipping(run.config.model, network, TASKS[record.task], calibration_of(record))
+
+
+def calibration_of(record: Record) -> Calibration:
+    if record.calibration is None:
+        return TASKS[record.task].uncalibrated(len(record.classes))
+    return Calibration(**record.calibration)
+
+
 def metadata(record: Record) -> Metadata:
-    calibrated = record.temperature is not None
-    return Metadata(tuple(record.classes), ImageSpec(**record.image), calibrated)
+    return Metadata(
+        tuple(record.classes),
+        ImageSpec(**record.image),
+        record.calibration is not None,
+        record.task,
+        tuple(calibration_of(record).thresholds),
+    )

@@ -8,9 +8,10 @@ from cnnlab.config.resolved import Resolved
 from cnnlab.config.schema import Config
 from cnnlab.data.dataset import Dataset
 from cnnlab.data.listing import TRAIN, VALIDATION
+from cnnlab.errors import ConfigError
 from cnnlab.progress import Progress
+from cnnlab.tasks.registry import TASKS
 
-_UNBALANCED_RATIO = 3
 _STATISTICS_VALUES = 20_000_000
 
 
@@ -19,14 +20,18 @@ def resolve(config: Config, dataset: Dataset, progress: Progress) -> Resolved:
     data, train = values["data"], values["train"]
     color = "gray" if spec.channels == 1 else "rgb"
     data |= {"size": spec.shape[:2], "color": color, "adapt": spec.adapt, "range": spec.range}
+    data["task"], task = dataset.task, TASKS[dataset.task]
     if train["class_weights"] == "auto":
-        ratio = counts.max() / counts[counts > 0].min()
-        train["class_weights"] = "balanced" if ratio >= _UNBALANCED_RATIO else "none"
-        if ratio >= _UNBALANCED_RATIO:
+        train["class_weights"] = "balanced" if task.wants_weights(counts) else "none"
+        if task.wants_weights(counts):
+            ratio = counts.max() / counts[counts > 0].min()
             progress.note(f"The classes are unbalanced ({ratio:.0f} to 1): using class weights.")
     if train["monitor"] == "auto":
-        weighted = train["class_weights"] == "balanced"
-        train["monitor"] = "val_balanced_accuracy" if weighted else "val_accuracy"
+        train["monitor"] = task.monitor(train["class_weights"] == "balanced")
+    elif train["monitor"] == "val_balanced_accuracy" != task.monitor(weighted=True):
+        raise ConfigError(
+            f"{task.name} data has no balanced accuracy. Leave train.monitor as auto."
+        )
     if not (config.data.validation and len(dataset.rows[VALIDATION])):
         progress.note(
             "No validation: the last epoch is the model, with no early stop, plateau or "

@@ -10,6 +10,8 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cnnlab.config.models import CustomModel, PretrainedModel
 from cnnlab.config.resolved import Resolved
 from cnnlab.data.listing import TRAIN
@@ -19,22 +21,28 @@ from cnnlab.models import weights
 from cnnlab.models.custom import architecture_from
 from cnnlab.models.networks import for_shipping
 from cnnlab.models.pretrained import arrays_from
-from cnnlab.pipeline.experiment import Experiment, split_rule
-from cnnlab.pipeline.models import metadata, model_spec
+from cnnlab.pipeline.experiment import Experiment
+from cnnlab.pipeline.models import calibration_of, metadata, model_spec
+from cnnlab.pipeline.recorded_data import split_rule
 from cnnlab.pipeline.resolving import pixel_scaling
 from cnnlab.progress import Progress
 from cnnlab.runs.checkpoint import Arrays, Checkpoint, load_checkpoint, load_pretrained
 from cnnlab.runs.folder import Run
 from cnnlab.runs.record import Record
 from cnnlab.runs.writing import create_run, writing
+from cnnlab.tasks.registry import TASKS
 from cnnlab.training.devices.device import Device, library_versions, prepare_device
+from cnnlab.training.devices.gpus import why_gpu_is_unused
 from cnnlab.training.preparing import training_network
 
 
 def choose_device(config: Resolved, earlier: Run | None, progress: Progress) -> Device:
     """A run continues as it began, where this machine allows."""
     if earlier is None:
-        return prepare_device(config.runtime)
+        device = prepare_device(config.runtime)
+        if device.name == "CPU" and (reason := why_gpu_is_unused(config.runtime.backend)):
+            progress.note(f"The NVIDIA GPU is not used: {reason}")
+        return device
     record = earlier.record
     device = prepare_device(config.changed("runtime", threads=record.threads).runtime)
     if record.precision == "float32":  # Every device has it; 16 bits may be emulated, and slow.
@@ -102,11 +110,14 @@ def _new_record(experiment: Experiment, device: Device) -> Record:
     mean, deviation = pixel_scaling(config, dataset)
     names = ("cnnlab", "numpy", "onnxruntime", "pillow")
     packages = {name: found.version for name in names for found in distributions(name=name)}
+    unused = np.setdiff1d(np.arange(len(dataset.items)), np.concatenate([*dataset.rows.values()]))
     return Record(
         source=config.data.source,
         limited=config.data.limit is not None,
-        split_rule=split_rule(config),
+        split_rule=split_rule(config.data),
         fingerprint=dataset.fingerprint(),
+        unused=[dataset.items[row].name for row in unused.tolist()],
+        task=dataset.task,
         classes=list(dataset.classes),
         image=asdict(dataset.spec),
         counts={split: len(rows) for split, rows in dataset.rows.items()},
@@ -131,7 +142,8 @@ def _with_custom(
     architecture, network = architecture_from(model, spec)
     images = dataset.pixels[dataset.rows[TRAIN][:8]]
     try:
-        to_onnx(for_shipping(model, network, None), metadata(record), images)
+        shipping = for_shipping(model, network, TASKS[record.task], calibration_of(record))
+        to_onnx(shipping, metadata(record), images)
     except Exception as error:  # tf2onnx raises every kind.
         raise ConfigError(
             f"{model.builder} cannot be exported to ONNX, so it is not trained: {str(error)[:300]}"

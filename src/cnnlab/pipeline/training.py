@@ -4,25 +4,28 @@ import errno
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from cnnlab import backend
-from cnnlab.analysis.calibration import fit_temperature
+from cnnlab.data.listing import TRAIN, VALIDATION
 from cnnlab.data.text import counted
 from cnnlab.errors import ConfigError, RunError
 from cnnlab.pipeline.experiment import Experiment
 from cnnlab.pipeline.finish import export_models, write_results
-from cnnlab.pipeline.scoring import score_held_out
+from cnnlab.pipeline.scoring import score_split
 from cnnlab.progress import Progress
 from cnnlab.reporting.console import command
 from cnnlab.runs.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from cnnlab.runs.folder import HISTORY, Run, open_run
 from cnnlab.runs.history import best_index
 from cnnlab.runs.writing import write_history
+from cnnlab.tasks.registry import TASKS
+
+_COMPARED = 64
 
 
 def train_run(
@@ -48,7 +51,7 @@ def train_run(
     record, network, first_weights = build_model(experiment, device, earlier, progress)
     with (
         held_run(experiment, record, first_weights, earlier, out, device) as run,
-        _failures_explained(run, device.is_chief, progress),
+        _failures_explained(run, device, progress),
     ):
         if open_run(run.folder).is_finished:  # Another process got there first.
             return open_run(run.folder)
@@ -72,13 +75,19 @@ def train_run(
         best_epoch = best_index(state.history, config.train.monitor) + 1
         progress.note(f"Exporting and scoring the model of epoch {best_epoch}.")
         with progress.task("Finishing the run"):
-            rows, temperature = trainer.data.validation, None
-            if len(rows):
-                logits = trainer.logits(state.best, rows)
-                temperature = fit_temperature(logits, trainer.data.labels[rows])
-            record = replace(run.record, best_epoch=best_epoch, temperature=temperature)
-            run, classifier = export_models(replace(run, record=record), dataset)
-            scored = score_held_out(classifier, dataset, progress)
+            data, record = trainer.data, replace(run.record, best_epoch=best_epoch)
+            split, rows = VALIDATION, data.validation
+            if not len(rows):
+                split, rows = TRAIN, data.train[:_COMPARED]
+            logits = trainer.logits(state.best, rows)
+            if split == VALIDATION:
+                fitted = TASKS[dataset.task].calibrate(logits, data.targets(rows) > 0)
+                record = replace(record, calibration=asdict(fitted))
+            some = slice(0, len(rows), len(rows) // _COMPARED + 1)
+            run, classifier = export_models(
+                replace(run, record=record), dataset, dataset.rows[split][some], logits[some]
+            )
+            scored = score_split(classifier, dataset, dataset.scored_split, progress)
             seconds = time.perf_counter() - experiment.started
             return write_results(run, config, state, scored, seconds)
 
@@ -89,10 +98,14 @@ def _save_epoch(run: Run, state: Checkpoint) -> None:
 
 
 @contextmanager
-def _failures_explained(run: Run, is_chief: bool, progress: Progress) -> Iterator[None]:
+def _failures_explained(run: Run, device: Any, progress: Progress) -> Iterator[None]:
     from cnnlab.training.devices.device import LOST_WORKER, OUT_OF_MEMORY
 
-    resume = command("resume", run.folder) if is_chief else "the command that the chief prints"
+    resume = (
+        command("resume", run.folder) if device.is_chief else "the command that the chief prints"
+    )
+    # On one machine, these errors have other causes.
+    lost_worker = LOST_WORKER if run.config.runtime.strategy == "multi_worker" else ()
     try:
         yield
     except KeyboardInterrupt:
@@ -103,7 +116,7 @@ def _failures_explained(run: Run, is_chief: bool, progress: Progress) -> Iterato
             "Out of memory. Lower train.batch_size or data.size, or close other programs and "
             f"continue with: {resume}"
         ) from None
-    except LOST_WORKER:
+    except lost_worker:
         raise RunError(
             f"Another worker stopped answering. On every worker, run: {resume}"
         ) from None

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from cnnlab.data.audit import Audit, Copies
+from cnnlab.data.audit import Audit, Group
 from cnnlab.data.images.loading import ImageSpec, load_image
 from cnnlab.data.text import counted, listed
 from cnnlab.reporting.console import printable, table
@@ -20,38 +20,52 @@ def audit_json(audit: Audit) -> dict[str, Any]:
         "unreadable": [
             {"image": items[r].name, "error": why} for r, why in audit.unreadable.items()
         ],
-        "duplicates": [
-            {
-                "images": [items[row].name for row in one.rows],
-                "labels": [items[row].label for row in one.rows],
-                "identical": one.identical,
-                "across_splits": one.across_splits,
-                "across_labels": one.across_labels,
-            }
-            for one in audit.copies
-        ],
+        "duplicates": [_group_json(audit, one) for one in audit.copies],
+        "siblings": [_group_json(audit, one) for one in audit.siblings],
         "notes": audit.notes,
+        "plan": audit.plan,
+    }
+
+
+def _group_json(audit: Audit, group: Group) -> dict[str, Any]:
+    items = [audit.listing.items[row] for row in group.rows]
+    return {
+        "images": [item.name for item in items],
+        "labels": [item.label for item in items],
+        "identical": group.identical,
+        "across_splits": group.across_splits,
+        "across_labels": group.across_labels,
     }
 
 
 def audit_text(audit: Audit) -> str:
-    items, splits = audit.listing.items, list(next(iter(audit.counts.values())))
+    items, splits = audit.listing.items, list(audit.totals)
     rows = [[name, *(f"{n:,}" for n in row.values())] for name, row in audit.counts.items()]
-    totals = [f"{sum(row[split] for row in audit.counts.values()):,}" for split in splits]
+    totals = [f"{count:,}" for count in audit.totals.values()]
     unreadable = [f"{items[row].name}: {why}" for row, why in audit.unreadable.items()]
     sections = [_section("Unreadable files", unreadable)]
     for title in _TITLES:
+        if title == _ACROSS_SPLITS and len(splits) == 1:
+            continue
         groups = [one.rows for one in audit.copies if _title(one) == title]
         sections.append(_section(title, [listed((items[r].name for r in g), 3) for g in groups]))
+    groups = [one.rows for one in audit.siblings]
+    lines = [listed((items[row].name for row in group), 3) for group in groups]
+    sections.append(_section("Groups of siblings (copies, and shots of one object)", lines))
     counts = table([["Class", *splits], *rows, ["Total", *totals]])
-    return printable("\n".join([counts, "", _sizes(audit), *audit.notes, *sections]))
+    return printable(
+        "\n".join([counts, "", _sizes(audit), *audit.notes, *sections, "", *audit.plan])
+    )
 
 
 def draw_contact_sheet(path: Path, audit: Audit) -> None:
     from cnnlab.reporting.grids import Tile, draw_grid
 
     tiles, listing = [], audit.listing
-    for number, one in enumerate(audit.copies[:_DRAWN], start=1):
+    copied = {row for one in audit.copies for row in one.rows}
+    drawn = audit.copies + [one for one in audit.siblings if not copied.issuperset(one.rows)]
+    drawn.sort(key=lambda one: not one.across_splits)
+    for number, one in enumerate(drawn[:_DRAWN], start=1):
         for row in _telling_pair(audit, one):
             item, pixels = (
                 listing.items[row],
@@ -63,23 +77,24 @@ def draw_contact_sheet(path: Path, audit: Audit) -> None:
                 Path(item.name).name,
             ]
             tiles.append(Tile(pixels, lines, False if one.across_labels else None))
-    title = f"Copies, in pairs ({len(tiles) // 2} of {counted(len(audit.copies), 'picture')})"
+    title = f"Copies and siblings, in pairs ({len(tiles) // 2} of {counted(len(drawn), 'group')})"
     draw_grid(path, title, tiles, columns=8)
 
 
+_ACROSS_SPLITS = "Copies across splits"
 _TITLES = (
     "One picture under two labels",
-    "Copies across splits",
+    _ACROSS_SPLITS,
     "Identical copies",
     "Near copies",
 )
 
 
-def _title(copies: Copies) -> str:
+def _title(copies: Group) -> str:
     return _TITLES[[copies.across_labels, copies.across_splits, copies.identical, True].index(True)]
 
 
-def _telling_pair(audit: Audit, copies: Copies) -> tuple[int, int]:
+def _telling_pair(audit: Audit, copies: Group) -> tuple[int, int]:
     items, (first, *others) = audit.listing.items, copies.rows
     mine = items[first]
     return first, max(

@@ -3,12 +3,23 @@
 from typing import Any
 
 from cnnlab.reporting.console import table
+from cnnlab.tasks.registry import TASKS
 
 
 def comparison_text(comparison: dict[str, Any]) -> str:
     first, *others = runs = comparison["runs"]
-    header = ["Run", "Accuracy", "95% interval", "Images", "Epochs", "Seconds", "Parameters", "MB"]
-    parts = [table([header, *map(_cells, runs)])]
+    task = TASKS[comparison["task"]]
+    header = [
+        "Run",
+        task.score_title.capitalize(),
+        "95% interval",
+        "Images",
+        "Epochs",
+        "Seconds",
+        "Parameters",
+        "MB",
+    ]
+    parts = [table([header, *(_cells(run, task.score) for run in runs)])]
     if settings := comparison["settings"]:
         rows = [
             [key, *("-" if v is None else str(v) for v in values)]
@@ -18,7 +29,7 @@ def comparison_text(comparison: dict[str, Any]) -> str:
         # Whichever there are fewer of, runs or settings, goes across the screen.
         parts.append(table(rows if len(runs) <= len(settings) else [*zip(*rows, strict=True)]))
     if others:
-        parts.append(table([[_verdict(first, run)] for run in others]))
+        parts.append(table([[_verdict(first, run, task.score)] for run in others]))
     if any(run["comparable"] for run in others):
         parts.append("The test covers the choice of images. Another seed also moves a score.")
     return "\n\n".join(parts)
@@ -42,21 +53,21 @@ def _short(value: object) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
-def _cells(run: dict[str, Any]) -> list[str]:
-    low, high = run["accuracy_interval"]
+def _cells(run: dict[str, Any], score: str) -> list[str]:
+    low, high = run[f"{score}_interval"]
     return [
         run["run"],
-        f"{run['accuracy']:.2%}",
+        f"{run[score]:.2%}",
         f"{low:.1%} to {high:.1%}",
         *(f"{run[key]:,.0f}" for key in ("count", "epochs", "seconds", "parameters")),
         f"{run['bytes'] / 1e6:.1f}",
     ]
 
 
-def _verdict(first: dict[str, Any], run: dict[str, Any]) -> str:
+def _verdict(first: dict[str, Any], run: dict[str, Any], score: str) -> str:
     pair = f"{run['run']} against {first['run']}"
     if not run["comparable"]:
         return f"{pair}: not comparable, as they were scored on different images. Use --data PATH."
     verdict = "more than noise" if run["significant"] else "could be noise"
-    points = 100 * (run["accuracy"] - first["accuracy"])
-    return f"{pair}: {points:+.2f} points, {verdict} (McNemar's p = {run['p_value']:.2g})."
+    points = 100 * (run[score] - first[score])
+    return f"{pair}: {points:+.2f} points, {verdict} (p = {run['p_value']:.2g})."

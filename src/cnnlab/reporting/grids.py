@@ -8,11 +8,14 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
+from cnnlab.data.dataset import Dataset
 from cnnlab.data.images.loading import Pixels
+from cnnlab.data.splitting.sampling import members
 from cnnlab.reporting.style import GREEN, GREY, RED, figure, legible
 
 _GAP, _LINE, _TITLE = 0.2, 0.15, 0.4  # Inches.
 _LETTERS_PER_INCH = 18
+_GROUPS_SHOWN, _SIBLINGS_SHOWN = 4, 6
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,25 @@ class Tile:
 
 def prediction_tile(pixels: Pixels, truth: str, label: str, confidence: float) -> Tile:
     right = truth == label
-    lines = [f"{'✓' if right else '✗'} {label}", f"{confidence:.0%} sure", f"true: {truth}"]
+    lines = [
+        f"{'✓' if right else '✗'} {label or 'no label'}",
+        f"{confidence:.0%} sure",
+        f"true: {truth or 'none'}",
+    ]
     return Tile(pixels, lines, right)
+
+
+def draw_siblings(path: Path, dataset: Dataset) -> None:
+    """Draw some groups, from the largest to the smallest, if there are any."""
+    groups = sorted(members(dataset.groups), key=len, reverse=True)
+    tiles: list[Tile | None] = []
+    for group in groups[:: len(groups) // _GROUPS_SHOWN + 1]:
+        rows = [row for row in group if row not in dataset.unreadable][:_SIBLINGS_SHOWN]
+        tiles += [Tile(dataset.pixels[row], [Path(dataset.items[row].name).name]) for row in rows]
+        tiles += [None] * (-len(rows) % _SIBLINGS_SHOWN)
+    if tiles:
+        title = f"Siblings, a group in each row (examples of {len(groups):,})"
+        draw_grid(path, title, tiles, _SIBLINGS_SHOWN)
 
 
 def draw_grid(

@@ -9,11 +9,11 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from cnnlab.analysis.findings import Finding
 from cnnlab.analysis.metrics import Metrics
 from cnnlab.data.images.loading import ImageSpec, Pixels, load_image
 from cnnlab.reporting.console import percent
-from cnnlab.reporting.scores import caveats, class_rows, layer_rows
+from cnnlab.reporting.findings import Finding
+from cnnlab.reporting.scores import cards, caveats, class_rows, layer_rows
 from cnnlab.runs import folder as files
 from cnnlab.runs.atomic import atomic
 from cnnlab.runs.folder import Run
@@ -40,19 +40,21 @@ def render(run: Run, findings: Sequence[Finding], mistakes: Sequence[dict[str, s
     template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
     strip, metrics = _picture(run, files.MISTAKES), run.metrics
     boxes = [(at * _THUMBNAIL, 0, (at + 1) * _THUMBNAIL, _THUMBNAIL) for at in range(len(mistakes))]
-    names = ("curves", "confusion", "predictions", "samples")
+    names = ["curves", "confusion", "predictions", "samples"]
+    names += ["siblings"] * (run.folder / files.SIBLINGS).exists()
     return template.render(
         name=run.folder.resolve().name,
         source=Path(run.record.source).name,
         record=run.record,
         metrics=metrics,
+        cards=cards(metrics),
         caveats=caveats(metrics),
         findings=findings,
         mistakes=[
             (row, _embedded(strip.crop(box))) for row, box in zip(mistakes, boxes, strict=True)
         ],
         figures={name: _embedded(_picture(run, f"{name}.png")) for name in names},
-        confusions=_commonest_confusions(metrics),
+        confusions=_commonest_confusions(metrics) if "confusion" in metrics else [],
         classes=class_rows(metrics),
         layers=layer_rows(run.record.layers),
         config=run.content(files.CONFIG).decode(errors="replace"),

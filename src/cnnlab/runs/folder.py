@@ -8,20 +8,25 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
+from zipfile import BadZipFile
 
 from cnnlab.data.text import listed, unguarded
 from cnnlab.errors import RunError
+from cnnlab.runs import migrations
 from cnnlab.runs.record import FINISHED, FORMAT, Record
 
 if TYPE_CHECKING:
     from cnnlab.config.resolved import Resolved
+    from cnnlab.config.schema import Config
 
+Kind = TypeVar("Kind", bound="Config")
 RUNS = Path("runs")
 CONFIG, RECORD, HISTORY, SPLITS = "config.yaml", "run.json", "history.csv", "splits.csv"
 ONNX, KERAS, METRICS, PREDICTIONS = "model.onnx", "model.keras", "metrics.json", "predictions.csv"
-REPORT, MISTAKES = "report.html", "mistakes.png"
-SPLIT_COLUMNS = ("image", "label", "split", "digest")
+REPORT, MISTAKES, SIBLINGS = "report.html", "mistakes.png", "siblings.png"
+EXAMPLES, BEST_CONFIG = "checkpoint/examples.zip", "best.yaml"
+SPLIT_COLUMNS = ("image", "label", "split", "digest", "group")
 PREDICTION_COLUMNS = ("image", "truth", "label", "confidence")
 
 
@@ -37,10 +42,9 @@ class Run:
     @property
     def config(self) -> "Resolved":
         # Imported here, because `predict` needs no config and must start quickly.
-        from cnnlab.config.loading import load_as
         from cnnlab.config.resolved import Resolved
 
-        return load_as(Resolved, self.folder / CONFIG)
+        return stored_config(Resolved, self.folder / CONFIG)
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -48,6 +52,7 @@ class Run:
             metrics: dict[str, Any] = json.loads(path.read_bytes())
             if list(metrics["per_class"]) != self.record.classes:
                 raise ValueError("its classes are not the run's")
+            migrations.migrate_metrics(metrics)
             return metrics
 
     @property
@@ -67,7 +72,15 @@ class Run:
 def reading(path: Path) -> Iterator[Path]:
     try:
         yield path
-    except (OSError, ValueError, TypeError, LookupError, RecursionError, csv.Error) as error:
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        LookupError,
+        RecursionError,
+        csv.Error,
+        BadZipFile,
+    ) as error:
         reason = getattr(error, "strerror", None) or error
         raise RunError(
             f"{path} is missing or damaged ({reason}). Restore it from a copy, or train again "
@@ -75,22 +88,40 @@ def reading(path: Path) -> Iterator[Path]:
         ) from None
 
 
-def read_rows(path: Path, columns: Sequence[str], split: str | None = None) -> list[dict[str, str]]:
+def is_stored_config(path: Path) -> bool:
+    """Whether a run or a sweep wrote this config, beside the splits that go with it."""
+    return path.name in (CONFIG, BEST_CONFIG) and path.with_name(SPLITS).is_file()
+
+
+def stored_config(kind: type[Kind], path: Path, overrides: Sequence[str] = ()) -> Kind:
+    from cnnlab.config.loading import load_as
+
+    return load_as(kind, path, overrides, migrations.migrate_config)
+
+
+def read_rows(path: Path, needed: Sequence[str], split: str | None = None) -> list[dict[str, str]]:
     """With `split`, return only its rows."""
     with reading(path):
         text = path.read_bytes().decode("utf-8-sig")
         lines: Iterator[list[str]] = filter(None, csv.reader(io.StringIO(text, newline="")))
         header = next(lines, [])
-        places = {column: header.index(column) for column in columns}
+        if missing := set(needed) - set(header):
+            raise ValueError(f"it has no column '{min(missing)}'")
         if split is not None:
-            lines = (line for line in lines if line[places["split"]] == split)
-        return [{column: unguarded(line[at]) for column, at in places.items()} for line in lines]
+            lines = (line for line in lines if line[header.index("split")] == split)
+        return [dict(zip(header, map(unguarded, line), strict=True)) for line in lines]
+
+
+def read_splits(path: Path, split: str | None = None) -> list[dict[str, str]]:
+    rows = read_rows(path, SPLIT_COLUMNS[:4], split)
+    migrations.migrate_splits(rows)
+    return rows
 
 
 def recorded_splits(path: Path) -> dict[int | str, str]:
     """Return each image's split, under its digest and under its name."""
     with reading(path):
-        rows = read_rows(path, SPLIT_COLUMNS)
+        rows = read_splits(path)
         return {k: row["split"] for row in rows for k in (int(row["digest"][1:], 16), row["image"])}
 
 
@@ -106,6 +137,7 @@ def open_run(folder: Path) -> Run:
                 f"{folder} was written by a newer cnnlab (format {values['format']}; this one "
                 f"reads up to {FORMAT}). Upgrade cnnlab to open it."
             )
+        migrations.migrate_record(values)
         return Run(folder, Record(**values))
 
 
@@ -119,7 +151,9 @@ def find_run(name: str | Path) -> Run:
 def runs_under(parent: Path) -> list[Run]:
     """Return the runs that can be opened, oldest first."""
     runs = []
-    for record in parent.glob(f"[!.]*/{RECORD}"):
+    # Of a sweep's trials, only the winner has scores.
+    winners = [path.with_name(RECORD) for path in parent.glob(f"[!.]*/trials/*/{METRICS}")]
+    for record in (*parent.glob(f"[!.]*/{RECORD}"), *winners):
         with suppress(RunError):
             runs.append(open_run(record.parent))
     return sorted(runs, key=lambda run: str(run.record.finished or run.record.started))

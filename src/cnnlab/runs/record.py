@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
-FORMAT = 1
+FORMAT = 2
 TRAINING, FINISHED = "training", "finished"
 
 
@@ -22,9 +22,12 @@ class Record:
     source: str
     limited: bool
     """Whether `data.limit` made this a smoke run."""
-    split_rule: list[Any]
+    split_rule: dict[str, Any]
     """Runs with the same rule share their splits."""
     fingerprint: str
+    unused: list[str] | None
+    """The listed images that are in no split, if they are known."""
+    task: str
     classes: list[str]
     image: dict[str, Any]
     counts: dict[str, int]
@@ -44,9 +47,10 @@ class Record:
     # Known once the run has finished.
     finished: str | None = None
     split: str | None = None
-    accuracy: float | None = None
+    score: float | None = None
+    """The task's main score."""
     best_epoch: int | None = None
-    temperature: float | None = None
+    calibration: dict[str, list[float]] | None = None
     timings: dict[str, float] = field(default_factory=dict)
     layers: list[LayerRow] = field(default_factory=list)
     history: list[dict[str, float]] = field(default_factory=list)

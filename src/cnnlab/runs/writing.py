@@ -85,11 +85,14 @@ def writing(folder: Path) -> Iterator[None]:
         yield
 
 
-def split_rows(dataset: Dataset) -> Iterator[tuple[str, str, str, str]]:
+def split_rows(dataset: Dataset) -> Iterator[tuple[str, ...]]:
+    numbers: dict[int, int] = {}
+    digests, groups = dataset.digests.tolist(), dataset.groups.tolist()
     for split, rows in dataset.rows.items():
-        for row, digest in zip(rows.tolist(), dataset.digests[rows].tolist(), strict=True):
+        for row in rows.tolist():
+            item, group = dataset.items[row], numbers.setdefault(groups[row], len(numbers) + 1)
             # The letter keeps a spreadsheet from reading the digest as a number.
-            yield dataset.items[row].name, dataset.items[row].label, split, f"h{digest:016x}"
+            yield item.name, item.label, split, f"h{digests[row]:016x}", str(group)
 
 
 def write_record(run: Run) -> None:

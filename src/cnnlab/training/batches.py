@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cnnlab.config.schema import Augment
+from cnnlab.data.labels import LabelSets
 from cnnlab.data.splitting.sampling import Rows
 from cnnlab.training.augment import Batch, Floats, draw, mixed_targets
 
@@ -25,13 +26,14 @@ class TrainingData:
     digests: NDArray[np.uint64]
     """Of each image's pixels."""
     labels: Rows
-    classes: int
+    label_sets: LabelSets
     train: Rows
     validation: Rows
-    class_weights: Floats | None = None
+    weights: Floats | None = None
+    """In the loss, of an image with each set of labels."""
 
-    def one_hot(self, rows: Rows) -> Floats:
-        return np.asarray(self.labels[rows, None] == np.arange(self.classes), np.float32)
+    def targets(self, rows: Rows) -> Floats:
+        return self.label_sets.targets(self.labels[rows]).astype(np.float32)
 
 
 def steps_per_epoch(count: int, batch_size: int) -> int:
@@ -62,9 +64,11 @@ class TrainingBatches(keras.utils.PyDataset):  # type: ignore[misc]
         rows = self.rows_by_step(epoch)[step][replica::replicas]
         rng = np.random.default_rng([self.seed, _AUGMENTATION, epoch, step, replica])
         batch = self._inputs(rows, epoch, rng) | {"row": rows.astype(np.int32)}
-        targets = mixed_targets(self.data.one_hot(rows), batch)
-        weights = self.data.class_weights
-        return (batch, targets) if weights is None else (batch, targets, targets @ weights)
+        targets = mixed_targets(self.data.targets(rows), batch)
+        if self.data.weights is None:
+            return batch, targets
+        weights = self.data.weights[self.data.labels[rows], None]
+        return batch, targets, mixed_targets(weights, batch)[:, 0]
 
     def _rows_by_step(self, epoch: int) -> list[Rows]:
         # Equal batches: a small last one would spoil BatchNorm's statistics.
@@ -95,4 +99,4 @@ class ValidationBatches(keras.utils.PyDataset):  # type: ignore[misc]
 
     def shard(self, index: int, replica: int, replicas: int) -> tuple[Batch, Floats]:
         rows = self.batches[index][replica::replicas]
-        return {"image": self.data.views[0][rows]}, self.data.one_hot(rows)
+        return {"image": self.data.views[0][rows]}, self.data.targets(rows)

@@ -5,14 +5,25 @@ from typing import Any
 import keras
 from keras import ops
 
+from cnnlab.tasks.task import Task
 
-def training_metrics(classes: int, balanced: bool) -> list[keras.Metric]:
+
+def training_metrics(task: Task, classes: int, balanced: bool) -> list[keras.Metric]:
+    if task.accuracy == "binary":
+        return [RightLabels(name="accuracy")]
     metrics = [keras.metrics.CategoricalAccuracy(name="accuracy")]
     if classes > 5:
         metrics.append(keras.metrics.TopKCategoricalAccuracy(5, name="top5_accuracy"))
     if balanced:
         metrics.append(BalancedAccuracy(classes))
     return metrics
+
+
+class RightLabels(keras.metrics.Mean):  # type: ignore[misc]
+    """The share of the answers for each image and label that are right, at even odds."""
+
+    def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
+        super().update_state(ops.cast(ops.equal(y_true > 0.5, y_pred > 0), "float32"))
 
 
 class BalancedAccuracy(keras.Metric):  # type: ignore[misc]

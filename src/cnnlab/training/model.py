@@ -1,10 +1,12 @@
 """The Keras model that `fit` trains."""
 
+from functools import partial
 from typing import Any
 
 import keras
 
 from cnnlab.config.schema import Config
+from cnnlab.tasks.registry import TASKS
 from cnnlab.training import augment
 from cnnlab.training.metrics import training_metrics
 from cnnlab.training.optimizers.building import Rate, build_optimizer
@@ -18,6 +20,8 @@ class TrainingModel(keras.Model):  # type: ignore[misc]
     ) -> None:
         super().__init__(name="training", dtype="float32")
         self.network, self.augment = network, config.augment
+        task = TASKS[config.data.task]
+        self.image_losses = partial(keras.losses.get(task.loss), from_logits=True)
         self.add_state(config, images)
         self.built = True
         optimizer = build_optimizer(config, rate, network.trainable_weights)
@@ -26,10 +30,8 @@ class TrainingModel(keras.Model):  # type: ignore[misc]
         balanced = config.train.monitor == "val_balanced_accuracy"
         self.compile(
             optimizer=optimizer,
-            loss=keras.losses.CategoricalCrossentropy(
-                from_logits=True, label_smoothing=config.train.label_smoothing
-            ),
-            metrics=training_metrics(network.output.shape[-1], balanced),
+            loss=partial(self.image_losses, label_smoothing=config.train.label_smoothing),
+            metrics=training_metrics(task, network.output.shape[-1], balanced),
             jit_compile=xla,
         )
         optimizer.build(self.trainable_variables)

@@ -16,6 +16,7 @@ from cnnlab.models.networks import build_network
 from cnnlab.models.spec import ModelSpec
 from cnnlab.progress import Progress
 from cnnlab.runs.checkpoint import Arrays
+from cnnlab.tasks.registry import TASKS
 from cnnlab.training.batches import TrainingData, steps_per_epoch
 from cnnlab.training.devices.device import Device
 from cnnlab.training.finetune import behind_frozen_part
@@ -57,6 +58,11 @@ def prepare_trainer(
     """`first_weights` are those that the config alone does not give."""
     variables = weights.model_variables(network)
     weights.write({k: v for k, v in variables.items() if k in first_weights}, first_weights)
+    if config.model.name != "custom":
+        task, images = TASKS[config.data.task], len(dataset.rows[TRAIN])
+        variables["logits/bias"].assign_add(
+            task.first_bias(dataset.class_counts(TRAIN), images).astype(np.float32)
+        )
     trainer = Trainer(config, device, network, _training_data(dataset, config))
     if isinstance(config.model, PretrainedModel):
         return behind_frozen_part(trainer, config.model, fresh, progress)
@@ -66,15 +72,14 @@ def prepare_trainer(
 
 
 def _training_data(dataset: Dataset, config: Resolved) -> TrainingData:
-    counts = dataset.class_counts(TRAIN)
-    class_weights = (counts.sum() / (len(counts) * counts.clip(1))).astype(np.float32)
+    balancing = dataset.label_sets.balancing_weights(dataset.labels[dataset.rows[TRAIN]])
     validation = dataset.rows[VALIDATION]
     return TrainingData(
         views=[dataset.pixels],
         digests=dataset.digests,
         labels=dataset.labels,
-        classes=len(dataset.classes),
+        label_sets=dataset.label_sets,
         train=dataset.rows[TRAIN],
         validation=validation if config.data.validation else validation[:0],
-        class_weights=class_weights if config.train.class_weights == "balanced" else None,
+        weights=balancing if config.train.class_weights == "balanced" else None,
     )

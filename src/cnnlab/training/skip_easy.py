@@ -41,8 +41,7 @@ class Difficulty(keras.Layer):  # type: ignore[misc]
         )
         return ops.argsort(-urgency)[:kept]
 
-    def note(self, rows: Any, targets: Any, logits: Any) -> None:
-        losses = ops.categorical_crossentropy(targets, logits, from_logits=True)
+    def note(self, rows: Any, losses: Any) -> None:
         # As a sum of changes, which replicas can combine.
         changes = ops.minimum(ops.stop_gradient(losses), _HARD) - ops.take(self.last_losses, rows)
         self.last_losses.assign_add(ops.scatter(rows[:, None], changes, self.last_losses.shape))
@@ -65,7 +64,7 @@ class SkippingModel(TrainingModel):
     ) -> Any:
         y, logits, sample_weight = _matched(y, y_pred, sample_weight)
         if "row" in x:
-            self.difficulty.note(ops.take(x["row"], y_pred[1]), y, logits)
+            self.difficulty.note(ops.take(x["row"], y_pred[1]), self.image_losses(y, logits))
         return super().compute_loss(x, y, logits, sample_weight, training)
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any) -> Any:

@@ -1,48 +1,63 @@
 """Sets runs side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cnnlab.analysis.metrics import mcnemar, wilson_interval
+from cnnlab.analysis.intervals import sign_test
+from cnnlab.analysis.metrics import Metrics
 from cnnlab.config.document import KeyPath, dotted
-from cnnlab.errors import DataError
+from cnnlab.errors import ConfigError, DataError
 from cnnlab.progress import SILENT, Progress
-from cnnlab.runs.folder import ONNX, SPLIT_COLUMNS, SPLITS, Run, read_rows
+from cnnlab.runs.folder import ONNX, SPLITS, Run, read_splits
+from cnnlab.tasks.registry import TASKS
 from cnnlab.workflows.evaluate import score_source
 
-Right = NDArray[np.bool_]
 Images = list[dict[str, str]]
 _SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class _Result:
+    metrics: Metrics
+    mistakes: NDArray[np.int_]
+    """For each image, the labels that were missed or wrongly given."""
+    groups: NDArray[Any]
+    paired: bool = True
+    """Whether these are the first run's images."""
 
 
 def compare(
     runs: Sequence[Run], data: str | None = None, progress: Progress = SILENT
 ) -> dict[str, Any]:
     """Test every run against the first."""
+    task = TASKS[runs[0].record.task]
     for run in runs:
         run.require_finished()
-    if data is None:
-        right, paired = _right_as_scored(runs, progress)
-    else:
-        right, paired = _right_on(runs, data, progress), [True] * len(runs)
-    rows = [_row(run, one) for run, one in zip(runs, right, strict=True)]
-    for row, one, comparable in list(zip(rows, right, paired, strict=True))[1:]:
-        p_value = mcnemar(right[0], one) if comparable else None
+        if run.record.task != task.name:
+            raise ConfigError(
+                f"{runs[0].folder} is {task.name} and {run.folder} is {run.record.task}, so their "
+                "scores cannot be compared."
+            )
+    results = _as_scored(runs, progress) if data is None else _scored_on(runs, data, progress)
+    rows = [_row(run, one.metrics, task.score) for run, one in zip(runs, results, strict=True)]
+    first, tests = results[0], sum(one.paired for one in results) - 1
+    for row, one in zip(rows[1:], results[1:], strict=True):
+        p_value = sign_test(first.mistakes, one.mistakes, first.groups) if one.paired else None
         # Bonferroni: among many comparisons, one would pass by luck.
-        real = None if p_value is None else p_value * (sum(paired) - 1) < _SIGNIFICANCE
-        row |= {"comparable": comparable, "p_value": p_value, "significant": real}
-    return {"runs": rows, "settings": _differing_settings(runs)}
+        real = None if p_value is None else p_value * tests < _SIGNIFICANCE
+        row |= {"comparable": one.paired, "p_value": p_value, "significant": real}
+    return {"task": task.name, "runs": rows, "settings": _differing_settings(runs)}
 
 
-def _row(run: Run, right: Right) -> dict[str, Any]:
+def _row(run: Run, metrics: Metrics, score: str) -> dict[str, Any]:
     return {
         "run": str(run.folder),
-        "count": len(right),
-        "accuracy": float(right.mean()),
-        "accuracy_interval": wilson_interval(int(right.sum()), len(right)),
+        **{key: metrics[key] for key in ("count", score, f"{score}_interval")},
         "epochs": len(run.record.history),
         "seconds": run.record.timings["epochs"],
         "parameters": sum(layer["parameters"] for layer in run.record.layers),
@@ -50,44 +65,50 @@ def _row(run: Run, right: Right) -> dict[str, Any]:
     }
 
 
-def _right_as_scored(runs: Sequence[Run], progress: Progress) -> tuple[list[Right], list[bool]]:
-    """Also return whether each run was scored on the first one's images."""
-    right, paired, first_images = [], [], _scored_images(runs[0])
+def _as_scored(runs: Sequence[Run], progress: Progress) -> list[_Result]:
+    results, images = [], _scored_images(runs[0])
+    groups = np.array([row["group"] for row in images])
     with progress.task("Reading runs", len(runs)) as advance:
         for run in runs:
-            right.append(np.array([row["truth"] == row["label"] for row in run.predictions]))
-            paired.append(_same_images(runs[0], first_images, run))
+            mistakes = _mistakes((row["truth"], row["label"]) for row in run.predictions)
+            paired = _same_images(runs[0], images, run)
+            results.append(_Result(run.metrics, mistakes, groups, paired))
             advance(1)
-    return right, paired
+    return results
+
+
+def _mistakes(answers: Iterable[tuple[str, str]]) -> NDArray[np.int_]:
+    return np.array([len(({*a.split("; ")} ^ {*b.split("; ")}) - {""}) for a, b in answers])
 
 
 def _scored_images(run: Run) -> Images:
-    return read_rows(run.folder / SPLITS, SPLIT_COLUMNS, run.record.split)
+    return read_splits(run.folder / SPLITS, run.record.split)
 
 
 def _same_images(first: Run, first_images: Images, other: Run) -> bool:
-    if first.record.image == other.record.image:
-        same_data = first.record.fingerprint == other.record.fingerprint
-        return same_data or first_images == _scored_images(other)
+    if first.record.fingerprint == other.record.fingerprint:
+        return True
     # At another input size the pixels cannot be compared.
+    same_input = first.record.image == other.record.image
+    keys = ("image", "label", "digest")[: 2 + same_input]
     mine, theirs = (
-        [(row["image"], row["label"]) for row in rows]
+        [[row[key] for key in keys] for row in rows]
         for rows in (first_images, _scored_images(other))
     )
-    return mine == theirs and first.record.source == other.record.source
+    return mine == theirs and (same_input or first.record.source == other.record.source)
 
 
-def _right_on(runs: Sequence[Run], data: str, progress: Progress) -> list[Right]:
+def _scored_on(runs: Sequence[Run], data: str, progress: Progress) -> list[_Result]:
     """Keep only the images that none of the runs was trained on."""
-    results = []
-    for run in runs:
-        scored = score_source(run, data, progress)
-        right = scored.probabilities.argmax(axis=1) == scored.dataset.labels[scored.rows]
-        results.append(dict(zip(scored.rows.tolist(), right.tolist(), strict=True)))
-    shared = sorted(set.intersection(*map(set, results)))
-    if not shared:
+    each = [score_source(run, data, progress) for run in runs]
+    shared = reduce(np.intersect1d, (scored.rows for scored in each))
+    if not len(shared):
         raise DataError(f"Every image of {data} was trained on by one of the runs.")
-    return [np.array([result[row] for row in shared]) for result in results]
+    each = [scored.only(np.isin(scored.rows, shared)) for scored in each]
+    return [
+        _Result(one.metrics, _mistakes(row[1:3] for row in one.table), one.dataset.groups[shared])
+        for one in each
+    ]
 
 
 def _differing_settings(runs: Sequence[Run]) -> dict[str, list[Any]]:

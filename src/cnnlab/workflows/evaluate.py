@@ -1,21 +1,22 @@
 """Gives a run's scores, on its own held-out images or on other data."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from cnnlab.analysis.metrics import Metrics
-from cnnlab.data.dataset import Dataset, labels_by_name
-from cnnlab.data.images.decoding import decode
-from cnnlab.data.listing import TEST, TRAIN, VALIDATION, Listing
+from cnnlab.config.schema import Data
+from cnnlab.data.dataset import decode_source, groups_of, unsplit
+from cnnlab.data.images.loading import ImageSpec
+from cnnlab.data.listing import TEST, TRAIN, UNSPLIT, VALIDATION, Listing
 from cnnlab.data.sources.builtin import BUILTINS
 from cnnlab.data.sources.reading import read_source
-from cnnlab.errors import DataError
-from cnnlab.inference.classifier import Classifier
+from cnnlab.errors import CnnlabError, DataError
 from cnnlab.pipeline.experiment import data_config
 from cnnlab.pipeline.models import classifier_of
 from cnnlab.pipeline.recorded_data import recorded_dataset
-from cnnlab.pipeline.scoring import Scored, score_held_out, score_rows
+from cnnlab.pipeline.scoring import Scored, score_split
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.folder import SPLITS, Run, recorded_splits
 
@@ -27,53 +28,71 @@ def evaluate(run: Run, data: str | None = None, progress: Progress = SILENT) -> 
         # The test set is scored once, by the file that ships.
         return run.metrics
     dataset = recorded_dataset(run, progress)
-    return score_held_out(classifier_of(run, progress), dataset, progress).metrics
+    return score_split(
+        classifier_of(run, progress), dataset, dataset.scored_split, progress
+    ).metrics
 
 
 def score_source(run: Run, source: str, progress: Progress) -> Scored:
     """Score the source's test images, or else its validation images, or else all of it."""
-    data, own = data_config(source).data, run.config.data
-    if data.source == own.source:
-        data = own
-    split, listing = _held_out(read_source(data, progress))
-    classifier = classifier_of(run, progress)
-    builtin = BUILTINS.get(data.source)
-    adapted = builtin is not None and builtin.adapt == classifier.spec.adapt
-    dataset = _as_dataset(listing, split, classifier, adapted, progress)
+    data, whole = _read(run, source, progress)
+    given = {item.split for item in whole.items}
+    split = TEST if TEST in given else VALIDATION if VALIDATION in given else "all"
+    rows = [row for row, item in enumerate(whole.items) if split in (item.split, "all")]
+    listing, recorded = whole.subset(rows), recorded_splits(run.folder / SPLITS)
+    # Where validation images are all that both have to score, the result says that it used them.
+    learnt = {TRAIN} if split == run.record.split == VALIDATION else {TRAIN, VALIDATION}
+    seen_keys = {key for key, side in recorded.items() if side in learnt}
+
+    pool = _with_seen_images(listing, run, whole if data == run.config.data else None, seen_keys)
+    spec = ImageSpec(**run.record.image)
+    pooled = decode_source(pool, data, spec, progress)
+    groups = groups_of(pool, data, pooled, progress)
+    seen = np.array([digest in seen_keys for digest in pooled.digests.tolist()])
+    seen[len(rows) :] = True
+    # Training parts doubtful siblings only where the user's own splits do.
+    roots = groups.likely if split == "all" else groups.sure
+    seen = np.isin(roots, roots[seen])[: len(rows)]
+
+    decoded = decode_source(listing, data, spec, progress) if pool is not listing else pooled
+    dataset = unsplit(listing, tuple(run.record.classes), decoded, groups.likely[: len(rows)])
     for row, reason in dataset.unreadable.items():
         progress.note(f"Skipped {listing.items[row].name}: {reason}.")
-    recorded = recorded_splits(run.folder / SPLITS)
-    readable = dataset.rows[split]
-    seen = np.array(
-        [recorded.get(key) == TRAIN for key in dataset.digests[readable].tolist()], bool
-    )
-    if seen.all():
+    readable = dataset.rows[UNSPLIT]
+    if not len(fresh := readable[~seen[readable]]):
         raise DataError(f"Every image of {source} is unreadable or was trained on: none to score.")
-    dataset = replace(dataset, rows={split: readable[~seen]})
-    return score_rows(
-        classifier, dataset, split, len(dataset.unreadable), int(seen.sum()), progress
-    )
+    dataset = replace(dataset, rows={split: fresh}, task=run.record.task)
+    scored = score_split(classifier_of(run, progress), dataset, split, progress)
+    return replace(scored, skipped=len(dataset.unreadable), trained_on=len(readable) - len(fresh))
 
 
-def _held_out(listing: Listing) -> tuple[str, Listing]:
-    for split in (TEST, VALIDATION):
-        if rows := [row for row, item in enumerate(listing.items) if item.split == split]:
-            return split, listing.subset(rows)
-    return "all", listing
+def _read(run: Run, source: str, progress: Progress) -> tuple[Data, Listing]:
+    """Other data is read by the run's own columns and pattern, if it has them."""
+    own, classes = run.config.data, run.record.classes
+    data = data_config(source, [f"data.task={own.task}"]).data
+    if data.source == own.source:
+        return own, read_source(own, progress, classes)
+    data = data.model_copy(update={"group": "none" if own.group == "none" else "auto"})
+    like_own = data.model_copy(update={"columns": own.columns, "label": own.label})
+    if like_own != data:
+        with suppress(CnnlabError):
+            return data, read_source(like_own, progress, classes)
+    return data, read_source(data, progress, classes)
 
 
-def _as_dataset(
-    listing: Listing, split: str, classifier: Classifier, adapted: bool, progress: Progress
-) -> Dataset:
-    labels = labels_by_name(listing.items, classifier.classes)
-    decoded = decode(listing, classifier.spec, progress, adapted)
-    return Dataset(
-        spec=classifier.spec,
-        classes=classifier.classes,
-        items=listing.items,
-        pixels=decoded.pixels,
-        labels=labels,
-        digests=decoded.digests,
-        rows={split: np.setdiff1d(np.arange(len(labels)), list(decoded.unreadable))},
-        unreadable=decoded.unreadable,
+def _with_seen_images(
+    listing: Listing, run: Run, own: Listing | None, seen: set[int | str]
+) -> Listing:
+    """Append the files that the model has learnt from, if they are still at hand."""
+    if run.record.source in BUILTINS or not isinstance(listing.images, list):
+        return listing
+    with suppress(CnnlabError):
+        own = own or read_source(run.config.data, SILENT, run.record.classes)
+    if own is None or not isinstance(own.images, list):
+        return listing
+    scored = set(listing.images)
+    pairs = zip(own.items, own.images, strict=True)
+    extra = {path: item for item, path in pairs if item.name in seen and path not in scored}
+    return replace(
+        listing, items=[*listing.items, *extra.values()], images=[*listing.images, *extra]
     )

@@ -36,10 +36,15 @@ def explain(
     explanations: list[Explanation] = []
     for path, one in zip(pictures, predictions, strict=True):
         assert one.pixels is not None
-        label, picture = class_name or one.top[0][0], open_viewed(path, _SHOWN_SIDE)
+        label, picture = (
+            class_name or one.top[0][0],
+            open_viewed(path, _SHOWN_SIDE, classifier.spec.range),
+        )
         box = seen_box(picture, classifier.spec)
         with progress.task(f"Explaining image {len(explanations) + 1} of {len(pictures)}"):
-            heat = class_map(network, one.pixels, classes.index(label))
+            heat = class_map(
+                network, one.pixels, classifier.task.evidence(classes.index(label), len(classes))
+            )
         picture = picture.resize(scaled_size(picture, min(_SHOWN_SIDE / max(picture.size), 1)))
         explanations.append(
             Explanation(

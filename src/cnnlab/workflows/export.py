@@ -2,8 +2,8 @@
 
 import math
 import os
+import re
 import statistics
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,22 +13,27 @@ from typing import Any
 
 import numpy as np
 
-from cnnlab.analysis.metrics import score
-from cnnlab.data.dataset import Dataset
-from cnnlab.data.images.loading import Pixels
+from cnnlab.data.images.loading import ImageSpec, Pixels
+from cnnlab.data.labels import Targets
 from cnnlab.data.listing import TRAIN
-from cnnlab.data.splitting.sampling import Rows, stratified_cap
-from cnnlab.errors import ConfigError, RunError
+from cnnlab.data.splitting.sampling import Rows
+from cnnlab.errors import CnnlabError, ConfigError, RunError
 from cnnlab.inference.classifier import Classifier, Probabilities
-from cnnlab.pipeline.models import classifier_of, metadata, network_of
+from cnnlab.pipeline.models import classifier_of, metadata, network_of, shipping_model
 from cnnlab.pipeline.recorded_data import recorded_dataset
 from cnnlab.progress import SILENT, Progress
-from cnnlab.runs.atomic import PARTIAL_PREFIX
-from cnnlab.runs.folder import ONNX, Run
+from cnnlab.runs.atomic import rename_folder, replace_file, staging_folder
+from cnnlab.runs.examples import load_examples, sample
+from cnnlab.runs.folder import EXAMPLES, ONNX, Run
 
 Runner = Callable[[Pixels], Any]
 _SUFFIXES = {"onnx": ".onnx", "litert": ".tflite", "savedmodel": "", "keras": ".keras"}
 _CALIBRATION_IMAGES, _CHECKED_IMAGES = 200, 10_000
+_SAVEDMODEL_MARK = "assets.extra/cnnlab.json"
+_SAVEDMODEL_ENTRY = re.compile(
+    r"(saved_model|fingerprint)\.pb|assets|assets\.extra(/cnnlab\.json)?"
+    r"|variables(/variables\.(index|data-\d+-of-\d+))?"
+)
 _FLOAT_TOLERANCE, _LEAST_INT8_AGREEMENT = 0.005, 0.8
 
 
@@ -40,7 +45,8 @@ class Exported:
     """Seconds for one image."""
     images: int
     agreement: float
-    accuracy_change: float
+    score_title: str
+    score_change: float
     recall_changes: dict[str, float]
 
 
@@ -51,37 +57,48 @@ def default_path(run: Run, kind: str, int8: bool) -> Path:
 
 def export(run: Run, kind: str, int8: bool, out: Path, progress: Progress = SILENT) -> Exported:
     _check_request(run, kind, int8, out)
-    dataset, source = recorded_dataset(run, progress), classifier_of(run, progress)
-    rows = _sample(dataset, dataset.scored_split, _CHECKED_IMAGES)
-    calibration = dataset.pixels[_sample(dataset, TRAIN, _CALIBRATION_IMAGES)] if int8 else None
-    expected = source.probabilities(dataset.pixels, rows, progress)
-    with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=out.parent) as folder:
+    (training, pixels, rows, truth), source = (
+        _images(run, int8, progress),
+        classifier_of(run, progress),
+    )
+    expected = source.probabilities(pixels, rows, progress)
+    with staging_folder(out.parent) as folder:
         draft = Path(folder, "model" + _SUFFIXES[kind]).absolute()
         with progress.task(f"Converting to {kind}"):
-            runner = _write(run, kind, calibration, draft)
-        got = _run_all(runner, dataset.pixels, rows, progress)
-        agreement = float((got.argmax(axis=1) == expected.argmax(axis=1)).mean())
+            runner = _write(run, kind, training if int8 else None, draft)
+        got = _run_all(runner, pixels, rows, progress)
+        answers = source.decide(expected), source.decide(got)
+        agreement = float(np.equal(*answers).all(axis=1).mean())
         close = np.abs(got - expected).max() <= _FLOAT_TOLERANCE
         if not (agreement >= _LEAST_INT8_AGREEMENT if int8 else close):
             fix = " This model does not suit 8 bits: leave out --int8." if int8 else ""
             raise RunError(
-                f"The {kind} model differs from the run's (the same class for {agreement:.1%} of "
+                f"The {kind} model differs from the run's (the same answer for {agreement:.1%} of "
                 f"images), so it is not kept.{fix}"
             )
-        latency = _latency(runner, dataset.pixels[rows[:1]])
+        latency = _latency(runner, pixels[rows[:1]])
         if out.is_dir():
-            out.rename(Path(folder, "replaced"))
-        draft.replace(out)
-    before, after = (score(p, dataset.labels[rows], dataset.classes) for p in (expected, got))
-    changes = {
+            rename_folder(out, folder / "replaced")
+        replace_file(draft, out)
+    size = sum(file.stat().st_size for file in (out, *out.rglob("*")) if file.is_file())
+    changes = _changes(source, expected, got, truth) if int8 else (0.0, {})
+    return Exported(out, size, latency, len(rows), agreement, source.task.score_title, *changes)
+
+
+def _changes(
+    source: Classifier, expected: Probabilities, got: Probabilities, truth: Targets
+) -> tuple[float, dict[str, float]]:
+    task, separate = source.task, np.arange(len(truth))
+    before, after = (
+        task.scores(one, source.decide(one), truth, separate, source.classes)
+        for one in (expected, got)
+    )
+    recalls = {
         name: after["per_class"][name]["recall"] - row["recall"]
         for name, row in before["per_class"].items()
         if row["count"]
     }
-    size = sum(file.stat().st_size for file in (out, *out.rglob("*")) if file.is_file())
-    return Exported(
-        out, size, latency, len(rows), agreement, after["accuracy"] - before["accuracy"], changes
-    )
+    return after[task.score] - before[task.score], recalls
 
 
 def _check_request(run: Run, kind: str, int8: bool, out: Path) -> None:
@@ -92,15 +109,36 @@ def _check_request(run: Run, kind: str, int8: bool, out: Path) -> None:
         raise ConfigError("Checking a LiteRT file needs its runtime: pip install ai-edge-litert")
     if _SUFFIXES[kind] not in ("", out.suffix):
         raise ConfigError(f"{out} should end in {_SUFFIXES[kind]}.")
-    if out.is_dir() and not (kind == "savedmodel" and (out / "saved_model.pb").exists()):
-        raise ConfigError(f"{out} is a folder with other contents, which is never replaced.")
-    if out.exists() and (out.parent / "run.json").exists() and out.stem == "model":
-        raise ConfigError(f"{out} belongs to a run, whose model never changes.")
+    if out.is_dir() and not (kind == "savedmodel" and _is_only_an_export(out)):
+        raise ConfigError(
+            f"{out} holds files that cnnlab's export did not write, so it is never replaced."
+        )
 
 
-def _sample(dataset: Dataset, split: str, limit: int) -> Rows:
-    rows = dataset.rows[split]
-    return rows[stratified_cap(dataset.labels[rows].tolist(), limit, 0)]
+def _is_only_an_export(folder: Path) -> bool:
+    names = (path.relative_to(folder).as_posix() for path in folder.rglob("*"))
+    marked = (folder / _SAVEDMODEL_MARK).is_file() or not any(folder.iterdir())
+    return marked and all(map(_SAVEDMODEL_ENTRY.fullmatch, names))
+
+
+def _images(run: Run, int8: bool, progress: Progress) -> tuple[Pixels, Pixels, Rows, Targets]:
+    """Return training images, other images, the rows of those to check, and their labels."""
+    try:
+        dataset = recorded_dataset(run, progress)
+    except CnnlabError as error:
+        if (run.folder / EXAMPLES).exists():
+            progress.note(f"{error} The export is checked on the images that the run keeps.")
+            training, pixels, truth = load_examples(run.folder)
+            return training, pixels, np.arange(len(pixels)), truth
+        if int8:
+            raise RunError(f"{error} For --int8, this run needs its training images.") from None
+        progress.note(f"{error} The export is checked on random pixels.")
+        shape = 32, *ImageSpec(**run.record.image).shape
+        noise = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+        return noise, noise, np.arange(len(noise)), np.zeros((0, 0), bool)
+    rows = sample(dataset, dataset.scored_split, _CHECKED_IMAGES)
+    training = dataset.pixels[sample(dataset, TRAIN, _CALIBRATION_IMAGES)]
+    return training, dataset.pixels, rows, dataset.targets(rows)
 
 
 def _write(run: Run, kind: str, calibration: Pixels | None, path: Path) -> Runner:
@@ -119,9 +157,8 @@ def _write(run: Run, kind: str, calibration: Pixels | None, path: Path) -> Runne
 
     from cnnlab.export import formats as tf_formats
     from cnnlab.export import shipping as tf_export
-    from cnnlab.models.networks import for_shipping
 
-    model = for_shipping(run.config.model, network, run.record.temperature)
+    model = shipping_model(run, network)
     if kind == "litert":
         in_float = []
         if calibration is not None:

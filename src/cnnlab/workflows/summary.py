@@ -5,13 +5,12 @@ from pathlib import Path
 
 from cnnlab import backend
 from cnnlab.config.feasibility import check_feasible
-from cnnlab.config.loading import load_config
 from cnnlab.config.names import presets
-from cnnlab.data.dataset import classes_of
 from cnnlab.data.images.sizes import input_spec, typical_shape
+from cnnlab.data.labels import classes_of
 from cnnlab.data.sources.builtin import BUILTINS
 from cnnlab.errors import ConfigError
-from cnnlab.pipeline.experiment import config_file, read_target
+from cnnlab.pipeline.experiment import config_file, config_of, read_target
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.folder import CONFIG, RECORD, RUNS, find_run
 from cnnlab.runs.record import LayerRow
@@ -27,7 +26,7 @@ def summary(
             return run.record.layers
         target = str(run.folder / CONFIG)
     path = config_file(target)
-    config = load_config(path, overrides) if path else None
+    config = config_of(target, overrides) if path else None
     if config and (builtin := BUILTINS.get(config.data.source)):
         typical, classes = builtin.shape, builtin.classes
     else:

@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -16,6 +17,7 @@ from cnnlab.config.document import dotted
 from cnnlab.config.keys import all_keys
 from cnnlab.config.loading import dump_config
 from cnnlab.config.messages import suggestion
+from cnnlab.config.resolved import Resolved
 from cnnlab.config.schema import Config
 from cnnlab.config.sweeps import Axis, Sweep
 from cnnlab.data.listing import VALIDATION
@@ -26,7 +28,16 @@ from cnnlab.pipeline.training import train_run
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.atomic import write_text
 from cnnlab.runs.checkpoint import load_checkpoint
-from cnnlab.runs.folder import CONFIG, RUNS, SPLIT_COLUMNS, SPLITS, Run, open_run
+from cnnlab.runs.folder import (
+    BEST_CONFIG,
+    CONFIG,
+    RUNS,
+    SPLIT_COLUMNS,
+    SPLITS,
+    Run,
+    open_run,
+    stored_config,
+)
 from cnnlab.runs.history import best_index
 from cnnlab.runs.writing import split_rows, write_csv, writing
 from cnnlab.workflows.resume import resume
@@ -52,7 +63,8 @@ def sweep(target: str, overrides: Sequence[str] = (), progress: Progress = SILEN
     folder = _folder_for(config.model_copy(update={"sweep": plan}), dataset.fingerprint())
     backend.start(progress=progress)
     with writing(folder):
-        write_csv(folder / SPLITS, SPLIT_COLUMNS, split_rows(dataset))
+        if not (folder / SPLITS).exists():
+            write_csv(folder / SPLITS, SPLIT_COLUMNS, split_rows(dataset))
         search = Search(folder / "sweep.db", plan, config.seed, minimise=monitor == "val_loss")
         progress.note(f"Sweep {folder}: {len(search.ended)} of {search.total} trials done.")
         _drop_losers(folder, search)
@@ -65,13 +77,13 @@ def sweep(target: str, overrides: Sequence[str] = (), progress: Progress = SILEN
             )
         winner = open_run(folder / "trials" / str(search.ranked[0].number))
         winner = winner if winner.is_finished else resume(winner, progress=progress)
-        write_text(folder / "best.yaml", dump_config(winner.config))
+        write_text(folder / BEST_CONFIG, dump_config(winner.config))
     others = [trial for trial in search.ended if trial.state != TrialState.COMPLETE]
     trials = [
         {"number": t.number, "state": t.state.name.lower(), "score": t.value, "settings": t.params}
         for t in search.ranked + others
     ]
-    return SweepResult(winner, folder / "best.yaml", monitor, trials)
+    return SweepResult(winner, folder / BEST_CONFIG, monitor, trials)
 
 
 def _plan(config: Config) -> Sweep:
@@ -92,9 +104,20 @@ def _folder_for(config: Config, fingerprint: str) -> Path:
         if not folder.exists() or not any(folder.glob("[!.]*")):
             folder.mkdir(parents=True, exist_ok=True)
             write_text(folder / CONFIG, text)
-        if (folder / CONFIG).exists() and (folder / CONFIG).read_bytes() == text.encode():
+        if _is_same_sweep(folder / CONFIG, config, fingerprint):
             break
     return folder
+
+
+def _is_same_sweep(path: Path, config: Config, fingerprint: str) -> bool:
+    with suppress(CnnlabError):
+        if stored_config(Resolved, path) == config:
+            begun_on = path.read_text("utf-8").split()[2]
+            # Its own splits may differ from those that a new sweep would draw.
+            return begun_on == fingerprint or (
+                begun_on == open_experiment(str(path), (), None, SILENT).dataset.fingerprint()
+            )
+    return False
 
 
 def _run_trial(folder: Path, search: Search, monitor: str, progress: Progress) -> None:
@@ -103,8 +126,8 @@ def _run_trial(folder: Path, search: Search, monitor: str, progress: Progress) -
     trial = search.next_trial()
     settings = [f"{key}={value}" for key, value in trial.params.items()]
     progress.note(f"Trial {trial.number}: {' '.join(settings)}")
-    if "seed" in trial.params:  # Every trial is ranked on the same images.
-        settings.append(f"data.splits={folder / SPLITS}")
+    if any(key.startswith("data.") for key in trial.params):
+        settings.append(f"data.splits={folder / SPLITS}")  # All are ranked on the same images.
     failures: tuple[type[Exception], ...] = (CnnlabError, *OUT_OF_MEMORY)
     pruning = _Pruning(trial, monitor, progress)
     try:

@@ -23,6 +23,7 @@ LOADER = 3, pillow_version  # Raise the number when the loader reads the same fi
 
 @dataclass(frozen=True)
 class Decoded:
+    spec: ImageSpec
     pixels: Pixels
     """A row for each item; those of `unreadable` are never used."""
     digests: Digests
@@ -38,7 +39,7 @@ def decode(listing: Listing, spec: ImageSpec, progress: Progress, adapted: bool 
         files = contents_of(images, progress)
         keys = files.keys
     elif images.shape[1:] == spec.shape and (adapted or spec.adapt == "none"):
-        return Decoded(images, digests_of(images), {})
+        return Decoded(spec, images, digests_of(images), {})
     else:
         identities = (str(image.shape).encode() + image.tobytes() for image in images)
         keys = np.frombuffer(b"".join(map(key_of, identities)), KEY)
@@ -65,7 +66,7 @@ def decode(listing: Listing, spec: ImageSpec, progress: Progress, adapted: bool 
         return (None if row in unreadable else digests_of(plain[row : row + 1]) for row in rows)
 
     digests = cached_rows(KIND, (LOADER, spec, "digest"), keys, (), np.uint64, digest)
-    return Decoded(pixels, np.array(digests), unreadable)
+    return Decoded(spec, pixels, np.array(digests), unreadable)
 
 
 def digests_of(images: Pixels) -> Digests:

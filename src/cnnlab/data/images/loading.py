@@ -51,6 +51,8 @@ class ImageSpec:
     adapt: str = "none"
     range: Range | None = None
     """The values of a 16-bit or float image that become 0 and 255."""
+    srgb: bool = True
+    """Whether an RGB picture's colour profile is applied."""
 
     def __post_init__(self) -> None:
         if self.range is not None:  # JSON gives a list, and equal specs must share a cache key.
@@ -65,6 +67,7 @@ def load_image(picture: Picture, spec: ImageSpec) -> Pixels:
     needed = WORKING_SIDE if spec.adapt in ADAPTERS else max(spec.height, spec.width)
     with _stored(picture, needed, spec.range) as stored:
         image, profile = _upright(stored, needed, spec.range)
+        profile = profile if spec.srgb else None
         if spec.adapt in ADAPTERS:
             (image, _), profile = ADAPTERS[spec.adapt](image), None
         if spec.channels == 1 and image.mode != "L" and not profile:

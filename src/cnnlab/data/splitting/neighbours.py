@@ -18,7 +18,7 @@ _LEAF, _DEEPEST = 256, 24
 def nearest(vectors: Vectors, count: int, trees: int) -> tuple[Rows, Vectors]:
     """Return the rows of `count` neighbours and their dot products, best first.
 
-    Where there are too few, the product is -2.
+    Where there are too few, a vector is its own neighbour, with the product -2.
     """
     rows = np.zeros((len(vectors), count), np.intp)
     products = np.full(rows.shape, -2, np.float32)
@@ -38,6 +38,7 @@ def nearest(vectors: Vectors, count: int, trees: int) -> tuple[Rows, Vectors]:
             earlier = np.take_along_axis(known, best % count, 1)
             rows[leaf] = np.where(best < count, earlier, leaf[(best - count).clip(0)])
             products[leaf] = np.take_along_axis(both, best, 1)
+    rows = np.where(products > -2, rows, np.arange(len(rows))[:, None])
     order = np.argsort(-products, axis=1, kind="stable")
     return np.take_along_axis(rows, order, 1), np.take_along_axis(products, order, 1)
 

@@ -1,7 +1,7 @@
 """Seeded, stratified splits that keep copies and groups on one side."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
@@ -10,9 +10,13 @@ from numpy.typing import NDArray
 from cnnlab.data.listing import TRAIN, VALIDATION
 
 Rows = NDArray[np.intp]
+Pair = tuple[int, int]
+Labels = Sequence[Sequence[int]]
+"""Each image's labels, by their number."""
+_NO_LABEL = -1
 
 
-def connected(count: int, pairs: Iterable[tuple[int, int]]) -> Rows:
+def connected(count: int, pairs: Iterable[Pair]) -> Rows:
     """Return, for each of `count` items, the lowest item that a chain of pairs joins it to."""
     parents = list(range(count))
 
@@ -28,7 +32,15 @@ def connected(count: int, pairs: Iterable[tuple[int, int]]) -> Rows:
     return np.array([root(item) for item in range(count)], dtype=np.intp)
 
 
-def pairs_sharing(values: Iterable[Hashable]) -> list[tuple[int, int]]:
+def members(roots: Rows) -> list[list[int]]:
+    """Return the rows of each group of two or more."""
+    groups = defaultdict(list)
+    for row in np.flatnonzero(np.bincount(roots)[roots] > 1).tolist():
+        groups[roots[row]].append(row)
+    return list(groups.values())
+
+
+def pairs_sharing(values: Iterable[Hashable]) -> list[Pair]:
     """Pair each item with the first that has its value. An empty text joins nothing."""
     firsts: dict[Hashable, int] = {}
     pairs = (
@@ -44,28 +56,50 @@ def lots(names: Iterable[str], seed: int) -> NDArray[np.uint64]:
 
 
 def hold_out(
-    splits: list[str],
-    target: str,
-    share: float,
-    labels: Sequence[int],
-    units: Iterable[Sequence[int]],
+    splits: list[str], target: str, share: float, labels: Labels, units: Iterable[Sequence[int]]
 ) -> None:
-    """Move whole units from train to `target`, in their order, until each class has its share."""
-    held = Counter(label for label, split in zip(labels, splits, strict=True) if split == target)
-    left = Counter(label for label, split in zip(labels, splits, strict=True) if split == TRAIN)
+    """Move whole units from train to `target`, in their order, until each label has its share."""
+
+    def counts(*among: str) -> Counter[int]:
+        return _tally(labels, (row for row, split in enumerate(splits) if split in among))
+
     # Validation is a share of training; test is a share of everything.
-    pool = (TRAIN, VALIDATION, target)
-    totals = Counter(label for label, split in zip(labels, splits, strict=True) if split in pool)
+    held, left, totals = counts(target), counts(TRAIN), counts(TRAIN, VALIDATION, target)
     quota = {label: max(round(share * total), int(total >= 3)) for label, total in totals.items()}
-    for unit in units:
-        if splits[unit[0]] != TRAIN or all(held[labels[r]] >= quota[labels[r]] for r in unit):
-            continue
-        members = Counter(labels[row] for row in unit)
-        if all(left[label] > count for label, count in members.items()):
-            held.update(members)
-            left.subtract(members)
+
+    def take(unit: Sequence[int], tally: Counter[int]) -> None:
+        if splits[unit[0]] == TRAIN and all(left[one] > count for one, count in tally.items()):
+            held.update(tally)
+            left.subtract(tally)
             for row in unit:
                 splits[row] = target
+
+    having = _by_label(labels, units)
+    for label in sorted(having, key=totals.__getitem__):
+        for unit, tally in having[label]:
+            if held[label] >= quota[label]:
+                break
+            # Only a unit that brings each of its labels nearer to their share.
+            if all(held[one] + count / 2 <= quota[one] for one, count in tally.items()):
+                take(unit, tally)
+        if quota[label] and not held[label]:
+            for unit, tally in sorted(having[label], key=lambda pair: len(pair[0])):
+                if not held[label]:
+                    take(unit, tally)
+
+
+def _tally(labels: Labels, rows: Iterable[int]) -> Counter[int]:
+    return Counter(label for row in rows for label in labels[row] or (_NO_LABEL,))
+
+
+def _by_label(
+    labels: Labels, units: Iterable[Sequence[int]]
+) -> dict[int, list[tuple[Sequence[int], Counter[int]]]]:
+    having = defaultdict(list)
+    for unit in units:
+        for label in (tally := _tally(labels, unit)):
+            having[label].append((unit, tally))
+    return having
 
 
 def stratified_cap(labels: Sequence[Hashable], limit: int, seed: int) -> Rows:

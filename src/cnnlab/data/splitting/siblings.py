@@ -1,80 +1,106 @@
-"""Finds re-saved and resized copies of a picture without comparing all pairs.
+"""Finds pictures that show the same thing: copies, frames of a clip, other exposures."""
 
-Thumbnails are sorted into the small leaves of several random-projection trees (Dasgupta and
-Freund), and compared only within a leaf.
-"""
-
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cnnlab.data.images.loading import ImageSpec, Pixels
-from cnnlab.data.splitting.sampling import Rows
+from cnnlab.data.cache import cached
+from cnnlab.data.images.decoding import Decoded
+from cnnlab.data.images.loading import Pixels
+from cnnlab.data.splitting import likeness
+from cnnlab.data.splitting.neighbours import Vectors, nearest
+from cnnlab.data.splitting.sampling import Rows, connected
 
-THUMBNAIL = ImageSpec(32, 32, 3)
-Vectors = NDArray[np.float32]
+Links = NDArray[np.void]
+"""Pairs of rows, the most alike first."""
+LINK = np.dtype([("pair", "<i8", 2), ("kind", "u1")])
+SURE, CLIP, LIKELY = range(3)
 
-_TREES, _LEAF, _NEIGHBOUR = 8, 128, 6
-# Distances between thumbnails of length 1. Between the two, a pair must also stand out from its
-# neighbours (as in Lowe's ratio test), because two handwritten ones can be very much alike.
-_SURELY, _AT_MOST, _RATIO = 0.03, 0.15, 0.3
-_COLOR_TOLERANCE = 8
+_VERSION = 1  # Raise it when the same thumbnails give other links.
+_TREES, _CROWD, _CLOSE_CROWD = 12, 20, 8
+# The correlation that a pair needs, by that of its pictures with their other neighbours: two
+# handwritten ones are more alike than two exposures of one tile.
+_LIKELY = (0.2, 0.35, 0.45, 0.6, 0.9, 1), (0.45, 0.55, 0.8, 0.92, 0.98, 0.995)
+_SURE = (0.25, 0.45, 0.6, 0.9, 1), (0.75, 0.93, 0.975, 0.995, 1)
+# The best of many alignments correlates a little by chance.
+_ALIGNMENT_LUCK = 0.15
+_WITHIN_CLIP, _BETWEEN_CLIPS = 0.85, 0.7
+_NOISE, _OTHER_COLOR = 16, 0.1
 
 
-def near_pairs(thumbnails: Pixels, rows: Rows) -> list[tuple[int, int]]:
-    """Return the pairs among `rows` that show the same picture."""
+def sibling_links(thumbnails: Decoded, rows: Rows) -> Links:
+    """Return the links among `rows`, which should hold no identical pictures."""
+
+    def write(folder: Path) -> None:
+        np.save(folder / "links.npy", find_links(thumbnails.pixels, rows))
+
+    content = hashlib.sha256(thumbnails.digests[rows].tobytes() + rows.tobytes()).hexdigest()
+    links: Links = np.load(cached("siblings", (_VERSION, content), len(rows), write) / "links.npy")
+    return links
+
+
+def find_links(thumbnails: Pixels, rows: Rows) -> Links:
     if len(rows) < 2:
-        return []
-    parts = [_describe(thumbnails[chunk]) for chunk in np.array_split(rows, len(rows) // 2048 + 1)]
-    shapes, colors = (np.concatenate(column) for column in zip(*parts, strict=True))
-    crowding = np.ones(len(rows))
-    close: dict[tuple[int, int], float] = {}
-    rng = np.random.default_rng(0)
-    for _ in range(_TREES):
-        projections = shapes @ rng.standard_normal((shapes.shape[1], 32), np.float32)
-        for leaf in _leaves(projections, np.arange(len(rows))):
-            distances = np.sqrt((2 - 2 * shapes[leaf] @ shapes[leaf].T).clip(0))
-            if len(leaf) > _NEIGHBOUR:
-                nearby = np.partition(distances, _NEIGHBOUR, axis=1)[:, _NEIGHBOUR]
-                crowding[leaf] = np.minimum(crowding[leaf], nearby)
-            for a, b in np.argwhere(np.triu(distances < _AT_MOST, 1)).tolist():
-                close[leaf[a], leaf[b]] = distances[a, b]
-    return [
-        (int(rows[a]), int(rows[b]))
-        for (a, b), distance in close.items()
-        if distance < max(_SURELY, _RATIO * min(crowding[a], crowding[b]))
-        and np.abs(colors[a] - colors[b]).mean() < _COLOR_TOLERANCE
-    ]
+        return np.empty(0, LINK)
+    patterns = _in_chunks(lambda part: likeness.patterns(thumbnails[part]), rows)
+    neighbours, scores = nearest(patterns, _CROWD, _TREES)
+    pairs, straight = _pairs(neighbours), scores.ravel()
+    turned = _candidates(patterns, neighbours)
+    aligned = _in_chunks(lambda part: likeness.best_alignment(*patterns[part.T]), turned)
+    kinds = np.where(_in_clips(pairs, straight, len(rows)), CLIP, LIKELY)
+
+    pairs, kinds = np.vstack([pairs, turned]), np.append(kinds, np.full(len(turned), LIKELY))
+    alike = np.concatenate([straight, aligned - _ALIGNMENT_LUCK * (1 - aligned)])
+    # In a small set, the twentieth neighbour would be of another class.
+    crowd_rank = np.clip(len(rows) // 16, _CLOSE_CROWD, _CROWD)
+    ranks = np.minimum([crowd_rank, _CLOSE_CROWD], len(rows) - 1) - 1
+    # Among a handful of pictures, the last neighbour may be the sibling itself.
+    crowds = scores[:, ranks] * (len(rows) > _CLOSE_CROWD)
+    crowd, close = crowds[pairs].max(axis=1).T
+    plausible = np.flatnonzero((alike > np.interp(crowd, *_LIKELY)) | (kinds == CLIP))
+    plausible = plausible[np.argsort(-alike[plausible], kind="stable")]
+
+    links = np.empty(len(plausible), LINK)
+    links["pair"] = rows[pairs[plausible]]
+    change, tint = _in_chunks(lambda part: _differences(*thumbnails[part.T]), links["pair"]).T
+    stands_out = alike[plausible] > np.interp(close[plausible], *_SURE)
+    sure = (change <= _NOISE) | (stands_out & (tint <= _OTHER_COLOR))
+    links["kind"] = np.where(sure, SURE, kinds[plausible])
+    return links
 
 
-def _describe(thumbnails: Pixels) -> tuple[Vectors, Vectors]:
-    """Return each picture's pattern of light at 16x16, with length 1, and its colours at 4x4."""
-    planes = thumbnails.transpose(0, 3, 1, 2).astype(np.float32, order="C")
-    light = _shrunk(planes.sum(axis=1) / 3, 16)
-    light -= light.mean(axis=1, keepdims=True)
-    light /= np.linalg.norm(light, axis=1, keepdims=True).clip(1)
-    return light, _shrunk(planes, 4)
+def _pairs(neighbours: Rows) -> Rows:
+    count, each = neighbours.shape
+    return np.column_stack([np.repeat(np.arange(count), each), neighbours.ravel()])
 
 
-def _shrunk(planes: Vectors, side: int) -> Vectors:
-    # Two large products: `@` would make a tiny one for each picture.
-    across = np.tensordot(planes, _shrinker(side), (-1, 1))
-    return np.tensordot(across, _shrinker(side), (-2, 1)).reshape(len(planes), -1)
+def _candidates(patterns: Vectors, neighbours: Rows) -> Rows:
+    """Return the pairs that may match once one of the two is turned or shifted."""
+    spectra = likeness.standardised(_in_chunks(likeness.spectra, patterns))
+    pairs = _pairs(np.hstack([nearest(spectra, 3, _TREES)[0], neighbours[:, :1]]))
+    return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]]), axis=0)
 
 
-def _shrinker(side: int) -> Vectors:
-    """A matrix that blurs and shrinks one axis; the blur hides how a copy was resampled."""
-    step = THUMBNAIL.height / side
-    offsets = (np.arange(side)[:, None] + 0.5) * step - (np.arange(THUMBNAIL.height) + 0.5)
-    weights = np.exp(-((offsets / step) ** 2))
-    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
+def _in_clips(pairs: Rows, scores: Vectors, count: int) -> NDArray[np.bool_]:
+    """A long clip's frames are each other's whole crowd, but nothing else is near any of them."""
+    strong = scores > _WITHIN_CLIP
+    clips = connected(count, pairs[strong].tolist())[pairs]
+    blurred = clips[(clips[:, 0] != clips[:, 1]) & (scores > _BETWEEN_CLIPS)]
+    return strong & ~np.isin(clips[:, 0], blurred)
 
 
-def _leaves(projections: Vectors, rows: Rows, depth: int = 0) -> Iterator[Rows]:
-    if len(rows) <= _LEAF:
-        yield np.sort(rows)
-        return
-    order = rows[np.argpartition(projections[rows, depth], len(rows) // 2)]
-    for half in np.split(order, [len(rows) // 2]):
-        yield from _leaves(projections, half, depth + 1)
+def _differences(first: Pixels, second: Pixels) -> Vectors:
+    """Return the largest change of a pixel, and how far the shares of the colours differ."""
+    change = np.abs(first.astype(np.int16) - second).max(axis=(1, 2, 3))
+    colors = [one.mean(axis=(1, 2)) + 8 for one in (first, second)]
+    ours, theirs = (color / color.sum(axis=1, keepdims=True) for color in colors)
+    return np.column_stack([change, np.abs(ours - theirs).sum(axis=1)])
+
+
+def _in_chunks(function: Callable[[Any], Any], array: NDArray[Any]) -> NDArray[Any]:
+    """Small chunks stay in the processor's cache."""
+    return np.concatenate([function(part) for part in np.array_split(array, len(array) // 256 + 1)])

@@ -45,7 +45,9 @@ def test_outputs_gradients_and_moving_statistics_match_stock_keras(blocks, activ
     model = preset("cifar10_sgd", f"model.blocks={blocks}", f"model.activation={activation}").model
     fast = build_network(model, replace(PLAN, fast=True, tf_layers=True, winograd=True))
     stock = restore_network(model, PLAN, weights.read(weights.model_variables(fast)))
-    assert any(isinstance(layer, FusedBatchNorm) for layer in fast.layers)
+    kinds, wide = set(map(type, fast.layers)), "128" in blocks
+    assert FusedBatchNorm in kinds
+    assert (WinogradConv2D in kinds, PooledWinogradConv2D in kinds) == (wide, wide)
     assert all(type(layer).__module__.startswith("keras") for layer in stock.layers)
 
     (fast_logits, fast_gradients), (stock_logits, stock_gradients) = step(fast), step(stock)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 _BINS = 15
 _COLDEST, _HOTTEST = 0.05, 20.0
+_PULL = 2.0
 
 
 def fit_temperature(logits: NDArray[Any], truth: NDArray[np.intp]) -> float:
@@ -42,3 +43,33 @@ def reliability(
     ]
     gaps = sum(one["count"] * abs(one["confidence"] - one["accuracy"]) for one in bins)
     return gaps / len(right), bins
+
+
+def fit_platt(logits: NDArray[Any], truth: NDArray[np.bool_]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Return a slope and a shift for each column's logits (Platt, 1999).
+
+    A label with few images borrows from the others: its slope is drawn towards the common one.
+    """
+    count = truth.sum(axis=0)
+    targets = np.where(truth, (count + 1) / (count + 2), 1 / (len(truth) - count + 2))
+    common = _fit_sigmoid(logits.reshape(-1, 1), targets.reshape(-1, 1), np.array([[1.0, 0.0]]))
+    slopes, shifts = _fit_sigmoid(logits, targets, common.repeat(len(count), axis=0)).T
+    return slopes, shifts
+
+
+def _fit_sigmoid(logits: NDArray[Any], targets: NDArray[Any], prior: NDArray[Any]) -> NDArray[Any]:
+    inputs = np.stack([logits, np.ones_like(logits)], axis=-1).astype(float)
+    pull = _PULL / np.column_stack([prior[:, 0] ** 2, np.ones(len(prior))])
+    fitted = np.zeros_like(prior)  # From zero, Newton's steps do not overshoot.
+    for _ in range(25):
+        chances = sigmoid(np.einsum("ncp,cp->nc", inputs, fitted))
+        slope = np.einsum("nc,ncp->cp", chances - targets, inputs) + pull * (fitted - prior)
+        curvature = np.einsum("ncp,ncq->cpq", (chances * (1 - chances))[..., None] * inputs, inputs)
+        fitted -= np.linalg.solve(curvature + pull[:, None] * np.eye(2), slope[..., None])[..., 0]
+    # A slope must stay positive, or calibration would turn the ranking over.
+    fitted[:, 0] = fitted[:, 0].clip(1 / _HOTTEST, 1 / _COLDEST)
+    return fitted
+
+
+def sigmoid(logits: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray((1 + np.tanh(logits / 2)) / 2)

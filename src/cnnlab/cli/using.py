@@ -83,7 +83,7 @@ def predict(
     classifier = load(run, progress)
     if min_confidence is not None and not classifier.metadata.calibrated:
         progress.note("This model had no validation data, so its confidence is uncalibrated.")
-    report = PredictionReport(pictures, classifier.classes, top_k, min_confidence, progress)
+    report = PredictionReport(pictures, classifier.metadata, top_k, min_confidence, progress)
     predictions = classifier.stream(pictures, top_k)
     if not (csv or grid):  # After `| head` has had enough, the rest would be for nobody.
         predictions = takewhile(lambda _: not streams.output_is_lost(), predictions)

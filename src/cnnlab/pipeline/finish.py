@@ -83,14 +83,14 @@ def write_results(
 
 
 def _draw_figures(run: Run, config: Config, state: Checkpoint, scored: Scored) -> None:
-    from cnnlab.reporting.charts import draw_confusion, draw_curves
+    from cnnlab.reporting.charts import draw_classes, draw_curves
     from cnnlab.reporting.grids import Tile, draw_grid, draw_siblings, prediction_tile
     from cnnlab.reporting.page import save_thumbnails
     from cnnlab.training.augment import preview
 
     dataset = scored.dataset
     draw_curves(run.folder / "curves.png", state.history, run.record.best_epoch or 0)
-    draw_confusion(run.folder / "confusion.png", scored.metrics)
+    draw_classes(run.folder / "confusion.png", scored.metrics)
 
     grid, rng = config.train.grid, np.random.default_rng(config.seed)
     count, table = grid.rows * grid.columns, scored.table

@@ -11,7 +11,8 @@ from cnnlab.analysis.metrics import Metrics
 from cnnlab.reporting.style import BLUE, GREY, ORANGE, figure, legible
 from cnnlab.runs.history import Row
 
-_MOST_NAMED, _MOST_NUMBERED = 100, 20
+_MOST_NAMED, _MOST_NUMBERED, _MOST_LABELS = 100, 20, 40
+_LABEL_SCORES = ("average_precision", BLUE, "o"), ("precision", ORANGE, "x"), ("recall", GREY, "+")
 
 
 def draw_curves(path: Path, history: Sequence[Row], best_epoch: int) -> None:
@@ -81,7 +82,30 @@ def log_scale(axes: Axes, name: str) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def draw_confusion(path: Path, metrics: Metrics) -> None:
+def draw_classes(path: Path, metrics: Metrics) -> None:
+    """Draw the confusion matrix or, where an image can have several labels, their scores."""
+    (_draw_confusion if "confusion" in metrics else _draw_label_scores)(path, metrics)
+
+
+def _draw_label_scores(path: Path, metrics: Metrics) -> None:
+    scored = [(name, row) for name, row in metrics["per_class"].items() if row["count"]]
+    worst = sorted(scored, key=lambda pair: pair[1]["average_precision"])[:_MOST_LABELS]
+    names = [f"{legible(name)} ({row['count']:,})" for name, row in worst]
+    margin, height = 0.3 + max(map(len, names), default=0) / 13, 1.3 + 0.26 * len(worst)
+    with figure(path, margin + 4.6, height, names) as drawn:
+        box = margin / (margin + 4.6), 0.85 / height, 4.3 / (margin + 4.6), 1 - 1.25 / height
+        axes = drawn.add_axes(box, xlim=(-0.02, 1.02))
+        for key, color, marker in _LABEL_SCORES:
+            values = [np.nan if row[key] is None else row[key] for _, row in worst]
+            axes.plot(values, range(len(worst)), marker, color=color, label=key.replace("_", " "))
+        axes.set_yticks(range(len(worst)), names)
+        axes.set(title="Labels, the weakest first (images scored)", ylim=(len(worst) - 0.4, -0.6))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(True)
+        drawn.legend(loc="lower center", ncols=3)
+
+
+def _draw_confusion(path: Path, metrics: Metrics) -> None:
     names, counts = [legible(name) for name in metrics["per_class"]], np.array(metrics["confusion"])
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
     named = len(names) <= _MOST_NAMED

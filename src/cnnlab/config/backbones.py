@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 IMAGENET_1K = "Apache-2.0; trained on ImageNet-1k, whose terms allow only non-commercial use"
+IMAGENET_21K = IMAGENET_1K.replace("1k", "21k")
 
 
 @dataclass(frozen=True)
@@ -54,5 +55,22 @@ BACKBONES = {
         "timm/efficientnet_b0.ra_in1k",
         "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a",
         "d569899762ea9b1384ee07f4af64805cf8caa1c55f9253ebb1080dc40e87a2cd",
+    ),
+    "efficientnetv2_s": Backbone(
+        "mobile:efficientnetv2_s",
+        "timm/tf_efficientnetv2_s.in21k",
+        "91e43067637cfaf6f3d55d927a7d6a96a481ff8c",
+        "c72d0066f2aedcafbfb6474d47a290dec817041d64f5d878555bcf5a703b2b25",
+        IMAGENET_21K,
+        mean=(0.5, 0.5, 0.5),
+        deviation=(0.5, 0.5, 0.5),
+        norm_epsilon=1e-3,
+    ),
+    "convnext_tiny": Backbone(
+        "convnext:convnext_tiny",
+        "timm/convnext_tiny.fb_in22k",
+        "342f2588bb2ea79d793d0712c9be16ec6ae0149a",
+        "2b40f8d53b566a8c08c0c75f93ff5ac6fa33bd213afb27ee40766af7ffe5943b",
+        IMAGENET_21K,
     ),
 }

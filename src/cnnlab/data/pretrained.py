@@ -30,10 +30,13 @@ def timm_tensors(model: PretrainedModel, progress: Progress) -> Tensors:
 def folded(
     tensors: Tensors, conv: str, norm: str | None, epsilon: float
 ) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return a convolution's kernel (as HWIO) and bias, with the BatchNorm after it folded in."""
-    kernel = tensors[f"{conv}.weight"].astype(np.float32).transpose(2, 3, 1, 0)
+    """Return a layer's kernel (as HWIO) and bias, with a BatchNorm or scale after it folded in."""
+    weight = np.asarray(tensors[f"{conv}.weight"], np.float32)
+    kernel = weight.reshape((*weight.shape, 1, 1, 1)[:4]).transpose(2, 3, 1, 0)
     if norm is None:
         return kernel, tensors[f"{conv}.bias"]
+    if norm in tensors:
+        return kernel * tensors[norm], tensors[f"{conv}.bias"] * tensors[norm]
     scale = tensors[f"{norm}.weight"] / np.sqrt(tensors[f"{norm}.running_var"] + epsilon)
     return kernel * scale, tensors[f"{norm}.bias"] - tensors[f"{norm}.running_mean"] * scale
 

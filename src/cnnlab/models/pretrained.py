@@ -64,12 +64,15 @@ def arrays_from(name: str, network: keras.Model, tensors: Tensors) -> Arrays:
             kernel, bias = folded(tensors, conv, norm, BACKBONES[name].norm_epsilon)
             if isinstance(layer, layers.DepthwiseConv2D):
                 kernel = kernel.transpose(0, 1, 3, 2)
-            if kernel.shape != tuple(layer.kernel.shape):
+            if isinstance(layer, layers.LayerNormalization | layers.Dense):
+                kernel = kernel.squeeze()
+            if kernel.shape != tuple(layer.weights[0].shape):
                 raise ValueError(conv)
         except (KeyError, ValueError):
             raise DataError(
                 f"These weights are not those of {name}: they do not fit at '{conv}'. "
                 f"Use the model.safetensors of {BACKBONES[name].repository}."
             ) from None
-        arrays |= {f"{layer.name}/kernel": kernel, f"{layer.name}/bias": bias}
+        for weight, array in zip(layer.weights, (kernel, bias), strict=True):
+            arrays[f"{layer.name}/{weight.name}"] = array
     return arrays

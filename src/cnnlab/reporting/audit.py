@@ -1,5 +1,6 @@
 """The result of `cnnlab check`: as text, as JSON and as a contact sheet."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -63,8 +64,10 @@ def draw_contact_sheet(path: Path, audit: Audit) -> None:
 
     tiles, listing = [], audit.listing
     copied = {row for one in audit.copies for row in one.rows}
-    drawn = audit.copies + [one for one in audit.siblings if not copied.issuperset(one.rows)]
-    drawn.sort(key=lambda one: not one.across_splits)
+    doubtful = (one for one in audit.siblings if copied.isdisjoint(one.rows))
+    # Only for a sure copy is another label a fault.
+    drawn = audit.copies + [replace(one, across_labels=False) for one in doubtful]
+    drawn.sort(key=lambda one: (not one.across_labels, not one.across_splits))
     for number, one in enumerate(drawn[:_DRAWN], start=1):
         for row in _telling_pair(audit, one):
             item, pixels = (
@@ -98,7 +101,11 @@ def _telling_pair(audit: Audit, copies: Group) -> tuple[int, int]:
     items, (first, *others) = audit.listing.items, copies.rows
     mine = items[first]
     return first, max(
-        others, key=lambda r: (items[r].label != mine.label, items[r].split != mine.split)
+        others,
+        key=lambda r: (
+            (items[r].label != mine.label) == copies.across_labels,
+            items[r].split != mine.split,
+        ),
     )
 
 

@@ -101,7 +101,9 @@ class Splitter:
                 f"Left out {counted(len(dropped), 'image')} with a copy or a group member in a "
                 f"held-out split: {listed(dropped, 3)}."
             )
-        scored, roots = TEST if TEST in splits else VALIDATION, self.groups.likely.tolist()
+        scored = TEST if TEST in splits else VALIDATION
+        # A look-alike with another label cannot raise the score.
+        roots = list(zip(self.groups.likely.tolist(), map(tuple, self.labels), strict=True))
         trained = {roots[row]: row for row, split in enumerate(splits) if split == TRAIN}
         near = [
             row for row, split in enumerate(splits) if split == scored and roots[row] in trained

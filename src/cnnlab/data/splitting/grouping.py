@@ -75,8 +75,8 @@ def group_notes(items: Sequence[Item], groups: Groups) -> list[str]:
         largest = max(joined, key=len)
         notes.append(
             f"Siblings: {counted(sum(map(len, joined)), 'image')} form "
-            f"{counted(len(joined), 'group')} of copies or shots of one object, and cnnlab's "
-            f"splits keep each group on one side. The largest has {len(largest):,}: "
+            f"{counted(len(joined), 'group')} that look like copies or shots of one object. "
+            f"cnnlab's splits keep each group on one side. The largest has {len(largest):,}: "
             f"{listed((items[row].name for row in largest), 2)}."
         )
     if torn := [g for g in members(groups.copies) if len({items[row].label for row in g}) > 1]:

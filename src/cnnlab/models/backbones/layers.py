@@ -18,6 +18,8 @@ class Builder:
     spec: ModelSpec
     after_pool: Callable[[Any], Any] | None = None
     """Adds the layer that some networks have between their last pool and their classifier."""
+    strided_padding: str = "equal"
+    """Of a strided convolution: `equal` on both sides, as in PyTorch, or one of Keras's kinds."""
 
     def conv(
         self,
@@ -28,23 +30,32 @@ class Builder:
         kernel: int = 1,
         stride: int = 1,
         activation: str | None = None,
+        dense: bool = False,
     ) -> Any:
-        """Without `filters`, the convolution is depthwise."""
+        """Without `filters`, the convolution is depthwise. A `dense` one is a matrix product."""
         name = source.replace(".", "_")
-        if stride > 1 and kernel > 1:
-            # These weights expect equal padding on both sides; Keras's `same` pads one.
+        padding = self.strided_padding if stride > 1 else "same"
+        if padding == "equal" and kernel > 1:
             x = layers.ZeroPadding2D(kernel // 2, **self.spec.named(f"{name}_pad"))(x)
-        options = {"strides": stride, "padding": "valid" if stride > 1 else "same"}
+        options = {"strides": stride, "padding": padding.replace("equal", "valid")}
         options |= self.spec.named(name)
-        if filters is None:
+        if dense:
+            layer = layers.Dense(filters, kernel_initializer="zeros", **self.spec.named(name))
+        elif filters is None:
             layer = layers.DepthwiseConv2D(kernel, depthwise_initializer="zeros", **options)
         else:
             layer = layers.Conv2D(filters, kernel, kernel_initializer="zeros", **options)
         layer.timm_names = source, norm
         return self.activate(layer(x), activation, name) if activation else layer(x)
 
+    def layer_norm(self, x: Any, source: str) -> Any:
+        layer = layers.LayerNormalization(epsilon=1e-6, **self.spec.named(source.replace(".", "_")))
+        layer.timm_names = source, None
+        return layer(x)
+
     def activate(self, x: Any, activation: str, name: str) -> Any:
-        return layers.Activation(activation, **self.spec.named(f"{name}_{activation}"))(x)
+        function = self.spec.fastest(activation)
+        return layers.Activation(function, **self.spec.named(f"{name}_{activation}"))(x)
 
     def add(self, x: Any, shortcut: Any, block: str) -> Any:
         return layers.Add(**self.spec.named(f"{block.replace('.', '_')}_add"))([x, shortcut])

@@ -1,4 +1,4 @@
-"""MobileNetV3 (Howard et al.) and EfficientNet (Tan and Le), as timm has them."""
+"""MobileNetV3 (Howard et al.) and EfficientNet and its V2 (Tan and Le), as timm has them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ class _Inverted:
     expanded: int
     filters: int
     squeeze: int = 0
+    fused: bool = False
+    """One full convolution stands for the expansion and the depthwise one."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class _Stage:
     blocks: list[_Inverted]
 
 
-def _stage(stride: int, activation: str, *blocks: tuple[int, ...]) -> _Stage:
+def _stage(stride: int, activation: str, *blocks: tuple[Any, ...]) -> _Stage:
     return _Stage(stride, activation, [_Inverted(*block) for block in blocks])
 
 
@@ -54,12 +56,17 @@ def _inverted_block(
 ) -> Any:
     shortcut, expands = x, block.expanded != x.shape[-1]
     norms = (f"{name}.bn{number}" for number in (1, 2, 3))
-    if expands:
-        x = net.conv(x, f"{name}.conv_pw", next(norms), block.expanded, activation=activation)
-    x = net.conv(x, f"{name}.conv_dw", next(norms), None, block.kernel, stride, activation)
+    if block.fused:
+        source = f"{name}.conv_exp" if expands else f"{name}.conv"
+        x = net.conv(x, source, next(norms), block.expanded, block.kernel, stride, activation)
+    else:
+        if expands:
+            x = net.conv(x, f"{name}.conv_pw", next(norms), block.expanded, activation=activation)
+        x = net.conv(x, f"{name}.conv_dw", next(norms), None, block.kernel, stride, activation)
     if block.squeeze:
         x = _gated(net, x, f"{name}.se", block.squeeze, gate)
-    x = net.conv(x, f"{name}.conv_pw{'l' * expands}", next(norms), block.filters)
+    if expands or not block.fused:
+        x = net.conv(x, f"{name}.conv_pw{'l' * expands}", next(norms), block.filters)
     keeps_shape = stride == 1 and shortcut.shape[-1] == block.filters
     return net.add(x, shortcut, name) if keeps_shape else x
 
@@ -83,23 +90,28 @@ def _mobilenet(
     yield net.conv(x, f"{name}.conv", f"{name}.bn1", last, activation="hard_silu")
 
 
-def efficientnet_b0(net: Builder, x: Any) -> Iterator[Any]:
-    stages, width = [], 32
-    for number, (stride, kernel, filters, depth) in enumerate(_EFFICIENTNET_B0):
+def _efficientnet(net: Builder, x: Any, width: int, plan: Any, padding: str) -> Iterator[Any]:
+    net.strided_padding = padding
+    x, stages = net.conv(x, "conv_stem", "bn1", width, 3, 2, "silu"), []
+    for stride, kernel, expansion, filters, depth, fused in plan:
         inputs = [width] + [filters] * (depth - 1)
-        blocks = [(kernel, wide * (6 if number else 1), filters, wide // 4) for wide in inputs]
+        blocks = [(kernel, n * expansion, filters, 0 if fused else n // 4, fused) for n in inputs]
         stages.append(_stage(stride, "silu", *blocks))
         width = filters
-    x = net.conv(x, "conv_stem", "bn1", 32, 3, 2, "silu")
     *earlier, x = _mobile_stages(net, x, stages, ("silu", "sigmoid"))
     yield from earlier
     yield net.conv(x, "conv_head", "bn2", 1280, activation="silu")
 
 
-# Stride, kernel, filters and blocks of each stage.
+# Each stage's stride, kernel, expansion, filters and blocks, and whether they are fused.
 _EFFICIENTNET_B0 = (
-    *((1, 3, 16, 1), (2, 3, 24, 2), (2, 5, 40, 2), (2, 3, 80, 3)),
-    *((1, 5, 112, 3), (2, 5, 192, 4), (1, 3, 320, 1)),
+    *((1, 3, 1, 16, 1, False), (2, 3, 6, 24, 2, False), (2, 5, 6, 40, 2, False)),
+    *((2, 3, 6, 80, 3, False), (1, 5, 6, 112, 3, False), (2, 5, 6, 192, 4, False)),
+    (1, 3, 6, 320, 1, False),
+)
+_EFFICIENTNETV2_S = (
+    *((1, 3, 1, 24, 2, True), (2, 3, 4, 48, 4, True), (2, 3, 4, 64, 4, True)),
+    *((2, 3, 4, 128, 6, False), (1, 3, 6, 160, 9, False), (2, 3, 6, 256, 15, False)),
 )
 _MOBILENET_SMALL = [
     _stage(2, "relu", (3, 16, 16, 8)),
@@ -119,3 +131,5 @@ _MOBILENET_LARGE = [
 
 mobilenetv3_small = partial(_mobilenet, stages=_MOBILENET_SMALL, last=576, embedding=1024)
 mobilenetv3_large = partial(_mobilenet, stages=_MOBILENET_LARGE, last=960, embedding=1280)
+efficientnet_b0 = partial(_efficientnet, width=32, plan=_EFFICIENTNET_B0, padding="equal")
+efficientnetv2_s = partial(_efficientnet, width=24, plan=_EFFICIENTNETV2_S, padding="same")

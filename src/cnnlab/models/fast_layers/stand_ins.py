@@ -62,7 +62,14 @@ def lean_silu(inputs: Any) -> Any:
     return tf.custom_gradient(with_gradient)(inputs)
 
 
+@keras.saving.register_keras_serializable("cnnlab")  # type: ignore[untyped-decorator]
+def fused_gelu(inputs: Any) -> Any:
+    """In the form that oneDNN merges into a matrix product. TensorFlow's own uses a slow erfc."""
+    return 0.5 * inputs * (1 + tf.math.erf(inputs * 0.7071067811865476))
+
+
 STAND_INS = {
+    "gelu": fused_gelu,
     keras.layers.BatchNormalization: FusedBatchNorm,
     keras.layers.Dropout: CheapDropout,
     keras.activations.silu: lean_silu,

@@ -1,4 +1,4 @@
-# Your own photos: a new output layer on a pretrained network. `cnnlab train photos/` uses this.
+# Your own photos: a new output layer on a pretrained network, trained by epochs.
 data:
   source: photos  # class folders, a zip or tar of them, or a CSV
 

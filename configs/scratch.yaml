@@ -1,4 +1,4 @@
-# Your own small images, from scratch. `cnnlab train DATA` uses this up to 64 pixels.
+# Your own small images, from scratch. `cnnlab train DATA` uses this for simple ones.
 data:
   source: images  # class folders, a zip or tar of them, a CSV or an .npz
 

@@ -57,7 +57,7 @@ def test_calibration_is_a_logistic_regression_for_each_label():
 
 def test_a_rare_label_gets_a_lower_threshold_that_raises_its_f1():
     task = TASKS["multi_label"]
-    fitted = task.calibrate(LOGITS[:1000], TRUTH[:1000])
+    fitted = task.calibrate(LOGITS[:1000], TRUTH[:1000], None)
     probabilities = task.probabilities(fitted.applied(LOGITS[1000:]))
     f1 = [
         theirs.f1_score(TRUTH[1000:, 1], task.decide(probabilities, thresholds)[:, 1])

@@ -11,8 +11,8 @@ _COLDEST, _HOTTEST = 0.05, 20.0
 _PULL = 2.0
 
 
-def fit_temperature(logits: NDArray[Any], truth: NDArray[np.intp]) -> float:
-    """Return the divisor of the logits that minimises cross-entropy."""
+def fit_temperature(logits: NDArray[Any], truth: NDArray[np.intp], shift: Any = 0) -> float:
+    """Return the divisor of the logits that minimises cross-entropy, if `shift` is then added."""
     shifted = logits - logits.max(axis=1, keepdims=True)
     # Platt's correction: n images without a mistake are evidence for (n + 1) / (n + 2), not for 1.
     doubt = 1 / (len(truth) + 2)
@@ -22,7 +22,7 @@ def fit_temperature(logits: NDArray[Any], truth: NDArray[np.intp]) -> float:
     low, high = _COLDEST, _HOTTEST
     for _ in range(20):  # The loss is convex in 1 / temperature, so bisect on its slope.
         temperature = math.sqrt(low * high)
-        odds = np.exp(shifted / temperature)
+        odds = np.exp(shifted / temperature + shift)
         too_sure = (np.vecdot(odds, shifted) / odds.sum(axis=1)).mean(dtype=float) > target
         low, high = (temperature, high) if too_sure else (low, temperature)
     return round(temperature, 4)

@@ -62,6 +62,7 @@ BACKBONES = {
         "91e43067637cfaf6f3d55d927a7d6a96a481ff8c",
         "c72d0066f2aedcafbfb6474d47a290dec817041d64f5d878555bcf5a703b2b25",
         IMAGENET_21K,
+        side=160,
         mean=(0.5, 0.5, 0.5),
         deviation=(0.5, 0.5, 0.5),
         norm_epsilon=1e-3,
@@ -72,5 +73,6 @@ BACKBONES = {
         "342f2588bb2ea79d793d0712c9be16ec6ae0149a",
         "2b40f8d53b566a8c08c0c75f93ff5ac6fa33bd213afb27ee40766af7ffe5943b",
         IMAGENET_21K,
+        side=160,
     ),
 }

@@ -64,6 +64,14 @@ class Head(Section):
     """L2 penalty on the output layer's weights."""
 
 
+StartFrom = Annotated[
+    Path | None,
+    Field(
+        description="A run whose weights to begin with. Classes that it does not know start afresh."
+    ),
+]
+
+
 class BlockModel(Section):
     name: Literal["blocks"] = "blocks"
     """A network built from blocks and trained from scratch."""
@@ -82,6 +90,7 @@ class BlockModel(Section):
     """The classifier after the blocks."""
     mirror_views: bool = False
     """The exported model averages each image's logits with its mirror image's."""
+    start_from: StartFrom = None
 
 
 class PretrainedModel(Section):
@@ -97,6 +106,9 @@ class PretrainedModel(Section):
     """Learning rate of those stages, as a share of `train.learning_rate`."""
     head_epochs: Count = 10
     """Epochs for the output layer alone, before any stage is unfrozen."""
+    max_pool: bool = False
+    """The output layer also reads the earlier stages' maxima, which show small defects."""
+    start_from: StartFrom = None
 
 
 class CustomModel(Section):
@@ -105,6 +117,7 @@ class CustomModel(Section):
     builder: str = Field(pattern=r"^[\w.]+:\w+$")
     """`module:function`. The function takes the images, scaled to 0..1, and the number of classes,
     and returns logits. The module is installed, or lies in the working folder."""
+    start_from: StartFrom = None
 
 
 Model = Annotated[

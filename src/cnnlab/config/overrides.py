@@ -9,7 +9,13 @@ from cnnlab.config.keys import sections_at, variant_at
 from cnnlab.config.section import as_keyword
 from cnnlab.errors import ConfigError
 
-PATH_KEYS = (("data", "source"), ("data", "path"), ("data", "splits"), ("model", "weights"))
+PATH_KEYS = (
+    ("data", "source"),
+    ("data", "path"),
+    ("data", "splits"),
+    ("model", "weights"),
+    ("model", "start_from"),
+)
 # A path or a pattern may hold brackets, colons and #, which YAML would read as syntax.
 _VERBATIM_KEYS = (*PATH_KEYS, ("data", "group"), ("data", "label"), ("name",))
 

@@ -10,6 +10,7 @@ class ResolvedData(Data):
     size: tuple[Side, Side]
     color: Literal["gray", "rgb"]
     adapt: Literal["none", "digit", "product"]
+    folds: int
     task: Literal["single_label", "multi_label"]
 
 

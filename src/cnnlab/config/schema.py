@@ -38,6 +38,10 @@ def _auto_if_empty(value: Any) -> Any:
     return "auto" if value is None else value
 
 
+def _empty_if_auto(value: Any) -> Any:
+    return None if as_keyword(value) == "auto" else value
+
+
 def _check_range(limits: tuple[float, float] | None) -> tuple[float, float] | None:
     if limits and limits[0] >= limits[1]:
         raise ValueError("black must be below white")
@@ -47,7 +51,7 @@ def _check_range(limits: tuple[float, float] | None) -> tuple[float, float] | No
 Pattern = Annotated[str, AfterValidator(_check_pattern)]
 Range = Annotated[
     tuple[float, float] | None,
-    BeforeValidator(lambda value: None if as_keyword(value) == "auto" else value),
+    BeforeValidator(_empty_if_auto),
     AfterValidator(_check_range),
 ]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
@@ -65,6 +69,9 @@ class Data(Section):
     0 turns validation off, and the last epoch is the model."""
     test: float = Field(default=0.15, gt=0, lt=1)
     """Share held out for the final score, when the data has no test or validation images."""
+    folds: Annotated[int | None, Field(ge=0, le=100), BeforeValidator(_empty_if_auto)] = None
+    """Score by cross-validation in this many folds, and then train on all images. 0 is off.
+    Otherwise 5, if a frozen pretrained network would have under 300 images to score."""
     split_seed: Seed = 42
     """Decides which images are held out, and which `limit` keeps."""
     limit: Count | None = None
@@ -100,6 +107,8 @@ class Data(Section):
     def _path_has_effect(self) -> Self:
         if self.path is not None and builtin_name(self.source) is None:
             raise ValueError("data.path is only for built-in sets. Your own data is data.source")
+        if self.folds == 1:
+            raise ValueError("data.folds must be 2 or more, or 0 for no cross-validation")
         return self
 
 
@@ -176,6 +185,33 @@ class Config(Section):
         if self.model.name == "custom" and self.runtime.precision not in ("auto", "float32"):
             raise ValueError("runtime.precision has no effect on a custom model's layers")
         return self
+
+    @model_validator(mode="after")
+    def _ridge_has_nothing_in_vain(self) -> Self:
+        if self.train.optimizer.name != "ridge":
+            return self
+        if not self.caches_features or self.augment.flip:
+            raise ValueError("ridge needs a pretrained model with no unfreeze and no augmentation")
+        used = {"optimizer", "class_weights", "monitor", "grid"}
+        idle = [
+            f"train.{k}"
+            for k, v in Train(epochs=1)
+            if k not in used and v != getattr(self.train, k)
+        ]
+        idle += ["model.dropout"] * (getattr(self.model, "dropout", 0) > 0)
+        idle += ["runtime.strategy"] * (self.runtime.strategy != "none")
+        if idle:
+            raise ValueError(
+                f"ridge is solved in one step (train.epochs: 1, model.dropout: 0), so {idle[0]} "
+                "has no effect. The finetune preset trains by epochs"
+            )
+        return self
+
+    @property
+    def caches_features(self) -> bool:
+        """Whether all but the output layer runs only once for each view of an image."""
+        frozen = isinstance(self.model, PretrainedModel) and not self.model.unfreeze
+        return frozen and self.augment == Augment(flip=self.augment.flip)
 
     def changed(self, section: str, **values: Any) -> Self:
         """Return a copy with new values in one section."""

@@ -45,6 +45,14 @@ class Muon(Section):
     """Learning rate of all other weights, as a share of `train.learning_rate`."""
 
 
+class Ridge(Section):
+    name: Literal["ridge"] = "ridge"
+    """Solve for the output layer of a frozen pretrained network in one step, by ridge regression.
+    It needs `epochs: 1`, and uses no augmentation, dropout, rate or batches."""
+    penalty: float | None = Field(default=None, ge=1e-3)
+    """The L2 penalty. Otherwise the one that best predicts each training image from the others."""
+
+
 class Constant(Section):
     name: Literal["constant"] = "constant"
     """The same rate throughout."""
@@ -82,7 +90,9 @@ class Grid(Section):
     """Show test images in order from this one. Otherwise a seeded random choice."""
 
 
-Optimizer = Annotated[Adam | AdamW | Sgd | Muon, Field(discriminator="name"), tagged("adam")]
+Optimizer = Annotated[
+    Adam | AdamW | Sgd | Muon | Ridge, Field(discriminator="name"), tagged("adam")
+]
 Schedule = Annotated[Constant | Decay, Field(discriminator="name"), tagged("constant")]
 Monitor = Literal["auto", "val_accuracy", "val_balanced_accuracy", "val_loss"]
 

@@ -78,7 +78,7 @@ def _plan(
         dataset = with_splits(whole, groups, data, earlier)
     except DataError as error:
         return [f"`cnnlab train` would stop: {error}"]
-    plan = f"`cnnlab train` would use {dataset.described()} images."
+    plan = f"`cnnlab train` would use these images: {dataset.described()}."
     return [plan, *group_notes(listing.items, groups), *dataset.notes]
 
 

@@ -32,6 +32,8 @@ class Dataset:
     spec: ImageSpec
     classes: tuple[str, ...]
     items: Sequence[Item]
+    images: list[str] | Pixels
+    """As the source has them."""
     pixels: Pixels
     labels: Rows
     """Numbers of `label_sets`."""
@@ -39,6 +41,8 @@ class Dataset:
     digests: Digests
     groups: Rows
     """Siblings share a number."""
+    folds: Rows
+    """From 1 for the training images under cross-validation, and otherwise 0."""
     rows: Mapping[str, Rows]
     unreadable: Mapping[int, str]
     task: str
@@ -46,9 +50,13 @@ class Dataset:
 
     @property
     def scored_split(self) -> str:
+        if self.folds.any():
+            return TRAIN
         return TEST if len(self.rows[TEST]) else VALIDATION
 
     def described(self) -> str:
+        if self.folds.any():
+            return f"{len(self.rows[TRAIN]):,} in {self.folds.max()} folds"
         return ", ".join(f"{len(rows):,} {split}" for split, rows in self.rows.items())
 
     def targets(self, rows: Rows) -> Targets:
@@ -102,11 +110,13 @@ def unsplit(listing: Listing, classes: tuple[str, ...], decoded: Decoded, groups
         spec=decoded.spec,
         classes=classes,
         items=listing.items,
+        images=listing.images,
         pixels=decoded.pixels,
         labels=labels,
         label_sets=label_sets,
         digests=decoded.digests,
         groups=groups,
+        folds=np.zeros(len(labels), np.intp),
         rows={UNSPLIT: np.setdiff1d(np.arange(len(labels)), list(decoded.unreadable))},
         unreadable=decoded.unreadable,
         task="multi_label" if listing.multi_label else "single_label",
@@ -132,7 +142,13 @@ def with_splits(
             name: own[stratified_cap(dataset.labels[own].tolist(), data.limit, data.split_seed)]
             for name, own in rows.items()
         }
-    dataset = replace(dataset, rows=rows, notes=tuple(notes))
+    if data.folds and (spare := len(rows[VALIDATION]) + len(rows[TEST])):
+        rows |= dict.fromkeys((VALIDATION, TEST), rows[TEST][:0])
+        notes.append(
+            f"Cross-validation leaves the {spare:,} held-out images alone. "
+            "`cnnlab evaluate --data` scores them."
+        )
+    dataset = replace(dataset, rows=rows, folds=splitter.folds(rows[TRAIN]), notes=tuple(notes))
     _require_trainable(dataset)
     return dataset
 
@@ -174,7 +190,9 @@ def _require_trainable(dataset: Dataset) -> None:
             f"No training image is left for {listed(map(repr, empty))}: each is unreadable, "
             "a copy of a held-out image, or past data.limit."
         )
-    if not len(dataset.rows[dataset.scored_split]):
+    # With one group for each class, no model would know the class that it is scored on.
+    few = dataset.folds.any() and len(np.unique(dataset.groups[dataset.rows[TRAIN]])) <= len(counts)
+    if few or not len(dataset.rows[dataset.scored_split]):
         images = counted(len(dataset.rows[TRAIN]), "image")
         raise DataError(
             f"With {images}, none can be held out to score the model. "

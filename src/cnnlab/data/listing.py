@@ -7,6 +7,7 @@ from typing import Self
 from cnnlab.data.images.loading import Pixels
 
 TRAIN, VALIDATION, TEST, UNSPLIT = "train", "validation", "test", ""
+CROSS_VALIDATION = "cross-validation"
 SPLITS = (TRAIN, VALIDATION, TEST)
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), TRAIN),

@@ -11,12 +11,13 @@ import keras
 import numpy as np
 import onnx
 import tensorflow as tf
-import tf2onnx
 
 from cnnlab.data.images.loading import Pixels
 from cnnlab.errors import RunError
+from cnnlab.export import direct
 from cnnlab.inference.classifier import Classifier
 from cnnlab.inference.metadata import KEY, Metadata
+from cnnlab.models.pretrained import pretrained_layers
 
 _OPSET = 17
 _TOLERANCE = 2e-3
@@ -32,13 +33,15 @@ def serving_function(model: keras.Model) -> tuple[Any, tf.TensorSpec]:
 
 
 def to_onnx(model: keras.Model, metadata: Metadata, images: Pixels) -> bytes:
-    """Convert, and compare on `images`: tf2onnx writes a file even when it lacks an operation."""
+    if pretrained_layers(model):
+        return _serialized(direct.written(model, {"probabilities": model.output}, _OPSET), metadata)
+    import tf2onnx
+
     function, spec = serving_function(model)
-    graph, _ = tf2onnx.convert.from_function(function, [spec], opset=_OPSET)
-    for port in (*graph.graph.input, *graph.graph.output):
-        port.type.tensor_type.shape.dim[0].dim_param = "batch"
-    onnx.helper.set_model_props(graph, {KEY: metadata.to_json()})
-    content: bytes = graph.SerializeToString()
+    content = _serialized(
+        tf2onnx.convert.from_function(function, [spec], opset=_OPSET)[0], metadata
+    )
+    # tf2onnx writes a file even when it lacks an operation.
     with tf.device("CPU"):  # A GPU rounds float32 products to 19 bits.
         expected = function(images.astype(np.float32))["probabilities"].numpy()
     difference = np.abs(Classifier(content).probabilities(images) - expected).max()
@@ -46,6 +49,14 @@ def to_onnx(model: keras.Model, metadata: Metadata, images: Pixels) -> bytes:
         raise RunError(
             f"The ONNX model differs from Keras's by {difference:.2g}, so it is not kept."
         )
+    return content
+
+
+def _serialized(graph: onnx.ModelProto, metadata: Metadata) -> bytes:
+    for port in (*graph.graph.input, *graph.graph.output):
+        port.type.tensor_type.shape.dim[0].dim_param = "batch"
+    onnx.helper.set_model_props(graph, {KEY: metadata.to_json()})
+    content: bytes = graph.SerializeToString()
     return content
 
 

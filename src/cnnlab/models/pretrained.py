@@ -4,7 +4,9 @@ from pkgutil import resolve_name
 from typing import Any
 
 import keras
+import numpy as np
 from keras import layers
+from numpy.typing import NDArray
 
 from cnnlab.config.backbones import BACKBONES
 from cnnlab.config.models import PretrainedModel
@@ -14,7 +16,7 @@ from cnnlab.models.backbones.layers import Builder
 from cnnlab.models.spec import ModelSpec
 from cnnlab.runs.checkpoint import Arrays
 
-FEATURES, FEATURE_NORM, STAGE_POOL = "features", "feature_norm", "stage_pool"
+FEATURES, FEATURE_NORM, STAGE_POOL, STAGES = "features", "feature_norm", "stage_pool", "stages"
 # Earlier stages see colour and texture that ImageNet's last one has learned to ignore.
 _POOLED_STAGES = 5
 
@@ -31,7 +33,11 @@ def build_pretrained(model: PretrainedModel, spec: ModelSpec) -> keras.Model:
     ]
     if net.after_pool:
         pooled.append(net.after_pool(pooled[-1]))
-    x = layers.Concatenate(**spec.named("stages"))(pooled)
+    peaks = [
+        layers.GlobalMaxPooling2D(keepdims=True, **spec.named(f"stage_peak{number}"))(stage)
+        for number, stage in enumerate(maps[:-1] * model.max_pool, start=1)
+    ]
+    x = layers.Concatenate(**spec.named(STAGES))(peaks + pooled)
     features = layers.Flatten(name=FEATURES, dtype="float32")(x)
     # A frozen BatchNorm is the stock layer that standardises by weights which can be saved.
     norm = layers.BatchNormalization(
@@ -49,6 +55,12 @@ def frozen_end(model: PretrainedModel, network: keras.Model) -> Any:
     if model.unfreeze:
         return network.get_layer(f"{STAGE_POOL}1").input
     return network.get_layer(FEATURES).output
+
+
+def feature_emphasis(network: keras.Model) -> NDArray[Any]:
+    """Narrow, early stages would otherwise be drowned by the wide last one."""
+    widths = np.array([part.shape[-1] for part in network.get_layer(STAGES).input])
+    return np.repeat(widths**-0.2, widths)
 
 
 def pretrained_layers(network: keras.Model) -> list[keras.Layer]:

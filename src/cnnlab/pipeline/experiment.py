@@ -2,33 +2,32 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from math import ceil
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cnnlab.config.feasibility import check_feasible
 from cnnlab.config.loading import load_as, load_config
 from cnnlab.config.messages import suggestion
-from cnnlab.config.models import PretrainedModel
 from cnnlab.config.names import BUILTIN_SETS, builtin_name, presets, refuse_if_also_path
 from cnnlab.config.resolved import Resolved
 from cnnlab.config.schema import Config
 from cnnlab.data.dataset import Dataset, load_dataset
-from cnnlab.data.images.sizes import MAX_SCRATCH_SIDE, input_spec, typical_shape
+from cnnlab.data.images.sizes import input_spec, typical_shape
 from cnnlab.data.labels import classes_of
-from cnnlab.data.listing import TRAIN, UNSPLIT, Listing
+from cnnlab.data.listing import Listing
 from cnnlab.data.sources.reading import read_source
 from cnnlab.errors import ConfigError
+from cnnlab.pipeline.defaults.recipes import default_config
 from cnnlab.pipeline.recorded_data import earlier_splits
-from cnnlab.pipeline.resolving import resolve
+from cnnlab.pipeline.resolving import resolve, with_folds_decided
 from cnnlab.progress import Progress
+from cnnlab.runs.checkpoint import Arrays
 from cnnlab.runs.folder import (
+    CONFIG,
+    RECORD,
     is_stored_config,
     stored_config,
 )
-
-_FEWEST_STEPS = 400
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,8 @@ class Experiment:
     dataset: Dataset
     started: float
     """When the command began, by `time.perf_counter`."""
+    held_out: Arrays = field(default_factory=dict)
+    """The logits of folds that were scored while the model was chosen."""
 
 
 def config_file(target: str) -> Path | None:
@@ -47,6 +48,11 @@ def config_file(target: str) -> Path | None:
     path = Path(target).expanduser()
     if path.suffix.lower() in (".yaml", ".yml") and path.is_file():
         return path
+    if (path / RECORD).is_file() and (path / CONFIG).is_file():
+        raise ConfigError(
+            f"{path} is a run. To continue it, use `cnnlab resume`; to repeat it, name its "
+            f"{CONFIG}; to begin from its weights, name data and add --set model.start_from={path}."
+        )
     if target and (path.exists() or builtin_name(target)):
         return None
     raise ConfigError(
@@ -62,66 +68,37 @@ def data_config(source: str, overrides: Sequence[str] = ()) -> Config:
 
 
 def read_target(
-    target: str, overrides: Sequence[str], progress: Progress
+    target: str, overrides: Sequence[str], progress: Progress, by_epochs: bool = False
 ) -> tuple[Config, Listing]:
+    """For bare data, `by_epochs` rules out the recipe that is solved in one step."""
     config = config_of(target, overrides)
     listing = read_source(config.data, progress)
     if not config_file(target):
-        config = _default_config(target, listing, overrides, progress)
+        config = default_config(target, listing, overrides, by_epochs, progress)
     return config, listing
 
 
 def open_experiment(
-    target: str, overrides: Sequence[str], out: Path | None, progress: Progress
+    target: str,
+    overrides: Sequence[str],
+    out: Path | None,
+    progress: Progress,
+    by_epochs: bool = False,
 ) -> Experiment:
     started = time.perf_counter()
-    config, listing = read_target(target, overrides, progress)
+    config, listing = read_target(target, overrides, progress, by_epochs)
+    config = with_folds_decided(config, listing)
+    earlier = earlier_splits(config.data, config_file(target), out)
     spec = input_spec(config, typical_shape(listing))
     batch_size = min(config.train.batch_size, len(listing.items))
     check_feasible(config.model, spec.shape, len(classes_of(listing)), batch_size)
-    earlier = earlier_splits(config.data, config_file(target), out)
     with progress.task("Preparing the data"):
         dataset = load_dataset(listing, config.data, spec, earlier, progress)
     for note in dataset.notes:
         progress.note(note)
-    shape = "x".join(map(str, spec.shape))
+    shape = "x".join(map(str, dataset.spec.shape))
     progress.note(f"Data: {len(dataset.classes)} classes, {shape}; {dataset.described()}.")
     return Experiment(resolve(config, dataset, progress), dataset, started)
-
-
-def _default_config(
-    source: str, listing: Listing, overrides: Sequence[str], progress: Progress
-) -> Config:
-    height, width, _ = typical_shape(listing)
-    tiny = max(height, width) <= MAX_SCRATCH_SIDE
-    preset = _preset_for(("scratch", "finetune") if tiny else ("finetune", "scratch"), overrides)
-    photos = preset == "finetune"
-    name = builtin_name(source) or Path(source).resolve().name.lstrip(".").split(".")[0]
-    name = "".join("_" if char in '<>:"/\\|?*' else char for char in name[:100]) or preset
-    settings = [f"data.source={source}", f"name={name}"]
-    # A small set needs smaller batches, and more passes, for enough updates.
-    train = load_config(presets()[preset], settings).train
-    count = sum(item.split in (TRAIN, UNSPLIT) for item in listing.items)
-    batch_size = min(train.batch_size, max(count // 16, 16))
-    epochs = max(train.epochs, min(ceil(_FEWEST_STEPS * batch_size / max(count, 1)), 60))
-    settings += [f"train.batch_size={batch_size}", f"train.epochs={epochs}"]
-    config = load_config(presets()[preset], [*settings, *overrides])
-    plan = f"fine-tuning {config.model.name}" if photos else "training from scratch"
-    progress.note(
-        f"The images are about {height}x{width}: {plan} (the {preset} preset). To change "
-        "anything, use --set, or edit a copy of the run's config.yaml."
-    )
-    return config
-
-
-def _preset_for(names: Sequence[str], overrides: Sequence[str]) -> str:
-    """Return the first preset that takes the overrides, and keeps its kind of model under them."""
-    for name in names:
-        with suppress(ConfigError):
-            models = (load_config(presets()[name], given).model for given in ((), overrides))
-            if len({isinstance(model, PretrainedModel) for model in models}) == 1:
-                return name
-    return names[0]
 
 
 def config_of(target: str, overrides: Sequence[str]) -> Config:

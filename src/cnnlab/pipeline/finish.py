@@ -1,5 +1,6 @@
 """Turns a trained checkpoint into a finished run: models, scores and figures."""
 
+import time
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -62,11 +63,12 @@ def _convert(run: Run, images: Pixels) -> tuple[bytes, bytes, list[LayerRow]]:
 
 
 def write_results(
-    run: Run, config: Config, state: Checkpoint, scored: Scored, seconds: float
+    run: Run, config: Config, state: Checkpoint, scored: Scored, started: float
 ) -> Run:
     write_json(run.folder / files.METRICS, scored.metrics)
     write_csv(run.folder / files.PREDICTIONS, files.PREDICTION_COLUMNS, scored.table)
     _draw_figures(run, config, state, scored)
+    seconds = time.perf_counter() - started
     record = replace(
         run.record,
         status=FINISHED,

@@ -25,11 +25,14 @@ def split_rule(data: Data) -> dict[str, Any]:
     """Runs with the same rule share their splits."""
     always = {"source", "split_seed", "validation", "test", "limit", "group"}
     if_set = data.model_dump(mode="json", include={"columns", "label"}, exclude_defaults=True)
-    return data.model_dump(mode="json", include=always) | if_set
+    folds = {"folds": data.folds} if data.folds else {}
+    return data.model_dump(mode="json", include=always) | if_set | folds
 
 
 def earlier_splits(data: Data, config_path: Path | None, out: Path | None) -> EarlierSplits | None:
     """Return the splits that a new run should keep: its config's own, or the latest alike."""
+    if data.folds:
+        return None
     rule = split_rule(data)
     if config_path and files.is_stored_config(config_path):
         stored, folder = files.stored_config(Config, config_path).data, config_path.parent
@@ -62,11 +65,14 @@ def recorded_dataset(run: Run, progress: Progress) -> Dataset:
         if (added := len(listing.items) - len(rows)) and not data.limit:
             progress.note(f"Passing over {counted(added, 'image')} added since the run began.")
         listing = listing.subset(rows) if added else listing
-    recorded = [before.get(item.name, {"split": "", "group": ""}) for item in listing.items]
+    recorded = [
+        before.get(item.name, {"split": "", "group": "", "fold": ""}) for item in listing.items
+    ]
     splits, groups = (np.array([row[key] for row in recorded]) for key in ("split", "group"))
     decoded = decode_source(listing, data, ImageSpec(**record.image), progress)
     dataset = replace(
         unsplit(listing, tuple(record.classes), decoded, np.unique(groups, return_inverse=True)[1]),
+        folds=np.array([int(row["fold"] or 0) for row in recorded]),
         rows={split: np.flatnonzero(splits == split) for split in SPLIT_NAMES},
     )
     if dataset.fingerprint() != record.fingerprint:

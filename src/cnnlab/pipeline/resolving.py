@@ -7,12 +7,26 @@ from cnnlab.config.models import BlockModel
 from cnnlab.config.resolved import Resolved
 from cnnlab.config.schema import Config
 from cnnlab.data.dataset import Dataset
-from cnnlab.data.listing import TRAIN, VALIDATION
+from cnnlab.data.listing import TRAIN, UNSPLIT, VALIDATION, Listing
 from cnnlab.errors import ConfigError
 from cnnlab.progress import Progress
 from cnnlab.tasks.registry import TASKS
 
+_FOLDS, _FEWEST_SCORED = 5, 300
 _STATISTICS_VALUES = 20_000_000
+
+
+def with_folds_decided(config: Config, listing: Listing) -> Config:
+    data, items = config.data, listing.items
+    if data.folds is not None:
+        return config
+    # A share that the user has set asks for a split.
+    shares = (getattr(data, key) for key in data.model_fields_set & {"test", "validation"})
+    asked = data.splits or any(shares)
+    few = data.test * min(len(items), data.limit or len(items)) < _FEWEST_SCORED
+    unsplit = all(item.split in (TRAIN, UNSPLIT) for item in items)
+    wanted = config.caches_features and few and unsplit and not asked
+    return config.changed("data", folds=_FOLDS if wanted else 0)
 
 
 def resolve(config: Config, dataset: Dataset, progress: Progress) -> Resolved:
@@ -33,10 +47,11 @@ def resolve(config: Config, dataset: Dataset, progress: Progress) -> Resolved:
             f"{task.name} data has no balanced accuracy. Leave train.monitor as auto."
         )
     if not (config.data.validation and len(dataset.rows[VALIDATION])):
-        progress.note(
-            "No validation: the last epoch is the model, with no early stop, plateau or "
-            "calibration."
-        )
+        if not (config.data.folds or config.train.optimizer.name == "ridge"):
+            progress.note(
+                "No validation: the last epoch is the model, with no early stop, plateau or "
+                "calibration."
+            )
         train |= {"early_stopping": None, "plateau": None}
     if config.model.name == "custom":  # Its layers have the precision that its builder gave them.
         values["runtime"]["precision"] = "float32"

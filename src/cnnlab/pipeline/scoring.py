@@ -4,14 +4,18 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from cnnlab.analysis.metrics import Marks, Metrics
+from cnnlab.config.resolved import Resolved
 from cnnlab.data.dataset import Dataset
+from cnnlab.data.listing import CROSS_VALIDATION, TRAIN
 from cnnlab.data.splitting.sampling import Rows
 from cnnlab.inference.classifier import Classifier, Probabilities
 from cnnlab.progress import Progress
 from cnnlab.tasks.registry import TASKS
+from cnnlab.tasks.task import Calibration, Floats
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,34 @@ class Scored:
 
     def _text(self, marks: Marks) -> str:
         return "; ".join(self.dataset.classes[at] for at in marks.nonzero()[0].tolist())
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Logits from models that were not trained on these rows."""
+
+    dataset: Dataset
+    rows: Rows
+    logits: Floats
+
+    def calibration(self, config: Resolved, used: Any = slice(None)) -> Calibration:
+        dataset, balanced = self.dataset, config.train.class_weights == "balanced"
+        truth, counts = dataset.targets(self.rows[used]), dataset.class_counts(TRAIN)
+        return TASKS[dataset.task].calibrate(self.logits[used], truth, counts if balanced else None)
+
+    def cross_validated(self, config: Resolved) -> Scored:
+        """Each fold gets the calibration and the thresholds that the other folds give."""
+        task, folds = TASKS[self.dataset.task], self.dataset.folds[self.rows]
+        probabilities = np.empty(self.logits.shape, np.float32)
+        chosen = np.empty(self.logits.shape, bool)
+        for fold in np.unique(folds):
+            inside, calibration = folds == fold, self.calibration(config, folds != fold)
+            probabilities[inside] = task.probabilities(calibration.applied(self.logits[inside]))
+            chosen[inside] = task.decide(probabilities[inside], calibration.thresholds)
+        skipped = len(self.dataset.unreadable)
+        return Scored(
+            self.dataset, CROSS_VALIDATION, self.rows, probabilities, chosen, True, skipped
+        )
 
 
 def score_split(classifier: Classifier, dataset: Dataset, split: str, progress: Progress) -> Scored:

@@ -25,9 +25,10 @@ from cnnlab.pipeline.experiment import Experiment
 from cnnlab.pipeline.models import calibration_of, metadata, model_spec
 from cnnlab.pipeline.recorded_data import split_rule
 from cnnlab.pipeline.resolving import pixel_scaling
+from cnnlab.pipeline.start_from import inherited_weights
 from cnnlab.progress import Progress
 from cnnlab.runs.checkpoint import Arrays, Checkpoint, load_checkpoint, load_pretrained
-from cnnlab.runs.folder import Run
+from cnnlab.runs.folder import Run, open_run
 from cnnlab.runs.record import Record
 from cnnlab.runs.writing import create_run, writing
 from cnnlab.tasks.registry import TASKS
@@ -39,12 +40,14 @@ from cnnlab.training.preparing import training_network
 def choose_device(config: Resolved, earlier: Run | None, progress: Progress) -> Device:
     """A run continues as it began, where this machine allows."""
     if earlier is None:
-        device = prepare_device(config.runtime)
+        device = prepare_device(config.runtime, config.caches_features)
         if device.name == "CPU" and (reason := why_gpu_is_unused(config.runtime.backend)):
             progress.note(f"The NVIDIA GPU is not used: {reason}")
         return device
     record = earlier.record
-    device = prepare_device(config.changed("runtime", threads=record.threads).runtime)
+    device = prepare_device(
+        config.changed("runtime", threads=record.threads).runtime, config.caches_features
+    )
     if record.precision == "float32":  # Every device has it; 16 bits may be emulated, and slow.
         device = replace(device, precision="float32")
     now = {
@@ -75,9 +78,16 @@ def build_model(
         first = load_pretrained(earlier.folder)
     elif isinstance(config.model, CustomModel):
         record, first = _with_custom(config.model, experiment, record)
+    parent = open_run(config.model.start_from) if config.model.start_from and not earlier else None
+    if parent:
+        scaling = parent.record.pixel_mean, parent.record.pixel_deviation
+        record = replace(record, pixel_mean=scaling[0], pixel_deviation=scaling[1])
     with progress.task("Building the model"):
         network = training_network(config, experiment.dataset, model_spec(record), device)
-    if not earlier and isinstance(config.model, PretrainedModel):
+    if parent:
+        fresh = weights.read(weights.model_variables(network)) | first
+        first |= inherited_weights(parent, record.classes, fresh)
+    elif not earlier and isinstance(config.model, PretrainedModel):
         first = arrays_from(config.model.name, network, timm_tensors(config.model, progress))
     return record, network, first
 
@@ -93,10 +103,12 @@ def held_run(
 ) -> Iterator[Run]:
     """Yield the run to write: an unfinished one, or a new one, which may extend a finished one."""
     with ExitStack() as stack:
-        state = load_checkpoint(earlier.folder) if earlier else Checkpoint()
+        state = (
+            load_checkpoint(earlier.folder) if earlier else Checkpoint(held_out=experiment.held_out)
+        )
         if earlier and earlier.is_finished:
             record = replace(record, parent=str(earlier.folder.resolve()))
-            state, earlier = replace(state, extended_at=len(state.history)), None
+            state, earlier = replace(state, extended_at=len(state.history), held_out={}), None
         if not device.is_chief:  # Other workers take the same steps, in a folder that goes again.
             out, earlier = Path(stack.enter_context(tempfile.TemporaryDirectory()), "run"), None
         config, dataset = experiment.config, experiment.dataset

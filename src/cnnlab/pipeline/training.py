@@ -1,31 +1,35 @@
 """The one path that trains a run: for `train`, `resume` and a sweep's trials."""
 
 import errno
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cnnlab import backend
+from cnnlab.data.dataset import Dataset
 from cnnlab.data.listing import TRAIN, VALIDATION
+from cnnlab.data.splitting.sampling import Rows
 from cnnlab.data.text import counted
 from cnnlab.errors import ConfigError, RunError
 from cnnlab.pipeline.experiment import Experiment
 from cnnlab.pipeline.finish import export_models, write_results
-from cnnlab.pipeline.scoring import score_split
+from cnnlab.pipeline.scoring import HeldOut, score_split
 from cnnlab.progress import Progress
 from cnnlab.reporting.console import command
 from cnnlab.runs.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from cnnlab.runs.folder import HISTORY, Run, open_run
 from cnnlab.runs.history import best_index
-from cnnlab.runs.writing import write_history
-from cnnlab.tasks.registry import TASKS
+from cnnlab.runs.writing import write_config, write_history
+from cnnlab.tasks.task import Floats
 
-_COMPARED = 64
+if TYPE_CHECKING:
+    from cnnlab.training.trainer import Trainer
+
+_COMPARED = 48
 
 
 def train_run(
@@ -45,6 +49,7 @@ def train_run(
 
     from cnnlab.pipeline.starting import build_model, choose_device, held_run
     from cnnlab.training.callbacks import loggers
+    from cnnlab.training.folds import cross_validate
     from cnnlab.training.preparing import prepare_trainer
 
     device = choose_device(config, earlier, progress)
@@ -62,39 +67,56 @@ def train_run(
         )
         state = load_checkpoint(run.folder)
         facts = config.seed, config.train, config.augment, network.count_params()
-        device.require_agreement(facts, record.fingerprint, len(state.history))
-        fresh = not state.history
-        trainer = prepare_trainer(config, dataset, device, network, first_weights, fresh, progress)
-        callbacks = [*callbacks, *loggers(config.train, run.folder)]
-        state = trainer.fit(state, partial(_save_epoch, run), progress, callbacks)
+        device.require_agreement(facts, record.fingerprint, len(state.history), len(state.held_out))
+        trainer = prepare_trainer(config, dataset, device, network, first_weights, progress)
+        save, folds = partial(_save, run), dataset.folds[dataset.rows[TRAIN]]
+        state = cross_validate(trainer, folds, state, save, progress)
+        state = trainer.fit(state, save, progress, [*callbacks, *loggers(config.train, run.folder)])
         if not write_history(run.folder, state.history):
             progress.note(f"{HISTORY} is held by another program; run.json has the whole history.")
         if not (finish and device.is_chief):
             return run
+        if trainer.fitted_config(state) != config:
+            write_config(run.folder, trainer.fitted_config(state))
 
         best_epoch = best_index(state.history, config.train.monitor) + 1
-        progress.note(f"Exporting and scoring the model of epoch {best_epoch}.")
+        which = f" of epoch {best_epoch}" * (config.train.epochs > 1)
+        progress.note(f"Exporting and scoring the model{which}.")
         with progress.task("Finishing the run"):
-            data, record = trainer.data, replace(run.record, best_epoch=best_epoch)
-            split, rows = VALIDATION, data.validation
-            if not len(rows):
-                split, rows = TRAIN, data.train[:_COMPARED]
-            logits = trainer.logits(state.best, rows)
-            if split == VALIDATION:
-                fitted = TASKS[dataset.task].calibrate(logits, data.targets(rows) > 0)
-                record = replace(record, calibration=asdict(fitted))
-            some = slice(0, len(rows), len(rows) // _COMPARED + 1)
+            held_out = _held_out(trainer, dataset, state)
+            calibration = asdict(held_out.calibration(config)) if held_out else None
+            record = replace(run.record, best_epoch=best_epoch, calibration=calibration)
             run, classifier = export_models(
-                replace(run, record=record), dataset, dataset.rows[split][some], logits[some]
+                replace(run, record=record), dataset, *_to_compare(trainer, dataset, state)
             )
-            scored = score_split(classifier, dataset, dataset.scored_split, progress)
-            seconds = time.perf_counter() - experiment.started
-            return write_results(run, config, state, scored, seconds)
+            if held_out and folds.any():
+                scored = held_out.cross_validated(config)
+            else:
+                scored = score_split(classifier, dataset, dataset.scored_split, progress)
+            return write_results(run, config, state, scored, experiment.started)
 
 
-def _save_epoch(run: Run, state: Checkpoint) -> None:
+def _save(run: Run, state: Checkpoint) -> None:
     save_checkpoint(run.folder, state)
-    write_history(run.folder, state.history)
+    if state.history:
+        write_history(run.folder, state.history)
+
+
+def _held_out(trainer: "Trainer", dataset: Dataset, state: Checkpoint) -> HeldOut | None:
+    from cnnlab.training.folds import out_of_fold
+
+    if (folds := dataset.folds[dataset.rows[TRAIN]]).any():
+        return HeldOut(dataset, dataset.rows[TRAIN], out_of_fold(state.held_out, folds))
+    found = trainer.held_out(state)
+    return found and HeldOut(dataset, dataset.rows[found[0]], found[1])
+
+
+def _to_compare(trainer: "Trainer", dataset: Dataset, state: Checkpoint) -> tuple[Rows, Floats]:
+    """Return some validation images, or else training images, and their logits as trained."""
+    split = VALIDATION if len(trainer.data.validation) else TRAIN
+    rows = getattr(trainer.data, split)
+    some = slice(0, len(rows), len(rows) // _COMPARED + 1)
+    return dataset.rows[split][some], trainer.logits(state.best, rows[some])
 
 
 @contextmanager

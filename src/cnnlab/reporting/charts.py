@@ -16,6 +16,8 @@ _LABEL_SCORES = ("average_precision", BLUE, "o"), ("precision", ORANGE, "x"), ("
 
 
 def draw_curves(path: Path, history: Sequence[Row], best_epoch: int) -> None:
+    if "learning_rate" not in history[0]:
+        return  # The model was solved in one step.
     last = "Top-5 accuracy" if "top5_accuracy" in history[0] else "Seconds"
     panels = {"Loss": "loss", "Accuracy": "accuracy", "Learning rate": "learning_rate"}
     panels[last] = "top5_accuracy" if "top5_accuracy" in history[0] else "seconds"

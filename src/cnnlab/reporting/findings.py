@@ -39,6 +39,8 @@ def findings(history: Sequence[Row], metrics: Metrics, config: Resolved) -> list
 def _raised(config: Resolved, *settings: tuple[str, float]) -> str | None:
     """Return the option for the first setting that is still below the value given."""
     for key, value in settings:
+        if config.train.optimizer.name == "ridge":
+            return "cnnlab train finetune_deep --set data.source=DATA"
         if reduce(getattr, key.split("."), config) < value:  # type: ignore[operator]
             return f"--set {key}={value}"
     return None

@@ -40,8 +40,8 @@ def render(run: Run, findings: Sequence[Finding], mistakes: Sequence[dict[str, s
     template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
     strip, metrics = _picture(run, files.MISTAKES), run.metrics
     boxes = [(at * _THUMBNAIL, 0, (at + 1) * _THUMBNAIL, _THUMBNAIL) for at in range(len(mistakes))]
-    names = ["curves", "confusion", "predictions", "samples"]
-    names += ["siblings"] * (run.folder / files.SIBLINGS).exists()
+    names = ["confusion", "predictions", "samples"]
+    names += [name for name in ("curves", "siblings") if (run.folder / f"{name}.png").exists()]
     return template.render(
         name=run.folder.resolve().name,
         source=Path(run.record.source).name,

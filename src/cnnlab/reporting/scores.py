@@ -97,6 +97,11 @@ def caveats(metrics: Metrics) -> list[str]:
             "These are validation scores, as the data has no test images. If they picked the "
             "model, they are a little optimistic."
         )
+    if metrics["split"] == "cross-validation":
+        lines.append(
+            "Each image was scored by a model that saw neither it nor its siblings. The saved "
+            "model then learnt from all of them."
+        )
     if not metrics["calibrated"]:
         lines.append("Confidence is uncalibrated: the model had no validation data to fit it on.")
     if metrics["skipped"]:

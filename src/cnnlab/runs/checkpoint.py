@@ -18,7 +18,7 @@ from cnnlab.runs.history import History
 Arrays = dict[str, NDArray[Any]]
 _STATE = "checkpoint/state.safetensors"
 _PRETRAINED = "checkpoint/pretrained.safetensors"
-_PARTS = ("last", "best", "optimizer")
+_PARTS = ("last", "best", "optimizer", "held_out")
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Checkpoint:
     last: Arrays = field(default_factory=dict)
     best: Arrays = field(default_factory=dict)
     optimizer: Arrays = field(default_factory=dict)
+    held_out: Arrays = field(default_factory=dict)
+    """Logits of training images from models that did not see them, such as each fold's."""
     extended_at: int = 0
 
     @property

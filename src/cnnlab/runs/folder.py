@@ -26,7 +26,7 @@ CONFIG, RECORD, HISTORY, SPLITS = "config.yaml", "run.json", "history.csv", "spl
 ONNX, KERAS, METRICS, PREDICTIONS = "model.onnx", "model.keras", "metrics.json", "predictions.csv"
 REPORT, MISTAKES, SIBLINGS = "report.html", "mistakes.png", "siblings.png"
 EXAMPLES, BEST_CONFIG = "checkpoint/examples.zip", "best.yaml"
-SPLIT_COLUMNS = ("image", "label", "split", "digest", "group")
+SPLIT_COLUMNS = ("image", "label", "split", "digest", "group", "fold")
 PREDICTION_COLUMNS = ("image", "truth", "label", "confidence")
 
 

@@ -37,7 +37,7 @@ def migrate_config(config: Values) -> None:
     """One seed used to decide both the splits and the training."""
     data = config.get("data")
     if isinstance(data, dict) and "split_seed" not in data and "seed" in config:
-        data |= {"split_seed": config["seed"], "task": "single_label"}
+        data |= {"split_seed": config["seed"], "task": "single_label", "folds": 0}
 
 
 def migrate_metrics(metrics: Values) -> None:
@@ -53,6 +53,7 @@ def migrate_metrics(metrics: Values) -> None:
 def migrate_splits(rows: list[dict[str, str]]) -> None:
     for row in rows:
         row.setdefault("group", row["digest"])
+        row.setdefault("fold", "")
 
 
 def migrate_metadata(metadata: Values) -> None:

@@ -41,12 +41,10 @@ def create_run(
     try:
         parent.mkdir(parents=True, exist_ok=True)
         with staging_folder(parent) as staging:
-            write_text(
-                staging / files.CONFIG, dump_config(config.model_copy(update={"sweep": None}))
-            )
+            write_config(staging, config)
             write_csv(staging / files.SPLITS, files.SPLIT_COLUMNS, split_rows(dataset))
             save_pretrained(staging, pretrained)
-            if state.history:
+            if state.history or state.held_out:
                 save_checkpoint(staging, state)
             write_record(Run(staging, record))
             return Run(_publish(staging, out, config.name), record)
@@ -87,12 +85,17 @@ def writing(folder: Path) -> Iterator[None]:
 
 def split_rows(dataset: Dataset) -> Iterator[tuple[str, ...]]:
     numbers: dict[int, int] = {}
-    digests, groups = dataset.digests.tolist(), dataset.groups.tolist()
+    digests, groups, folds = (a.tolist() for a in (dataset.digests, dataset.groups, dataset.folds))
     for split, rows in dataset.rows.items():
         for row in rows.tolist():
             item, group = dataset.items[row], numbers.setdefault(groups[row], len(numbers) + 1)
             # The letter keeps a spreadsheet from reading the digest as a number.
-            yield item.name, item.label, split, f"h{digests[row]:016x}", str(group)
+            digest, fold = f"h{digests[row]:016x}", str(folds[row] or "")
+            yield item.name, item.label, split, digest, str(group), fold
+
+
+def write_config(folder: Path, config: Config) -> None:
+    write_text(folder / files.CONFIG, dump_config(config.model_copy(update={"sweep": None})))
 
 
 def write_record(run: Run) -> None:

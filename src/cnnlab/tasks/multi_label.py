@@ -35,7 +35,7 @@ class MultiLabel(Task):
     def evidence(self, index: int, classes: int) -> Floats:
         return np.asarray(np.arange(classes) == index, float)
 
-    def calibrate(self, logits: Floats, truth: Marks) -> Calibration:
+    def calibrate(self, logits: Floats, truth: Marks, weighed: Counts | None) -> Calibration:
         slopes, shifts = fit_platt(logits, truth)
         # For calibrated probabilities, the best threshold is half of the best F1 (Lipton et al.,
         # 2014). That varies far less from sample to sample than the place of the maximum.
@@ -54,6 +54,11 @@ class MultiLabel(Task):
         """That of the least certain of an image's answers."""
         return np.asarray(np.where(chosen, probabilities, 1 - probabilities).min(axis=1))
 
+    def history_scores(self, probabilities: Floats, truth: Marks) -> dict[str, float]:
+        of_truth = np.where(truth, probabilities, 1 - probabilities).astype(float)
+        loss = -np.log(of_truth.clip(1e-7)).mean()
+        return {"loss": float(loss), "accuracy": float((of_truth > 0.5).mean())}
+
     def scores(
         self,
         probabilities: Floats,
@@ -67,7 +72,6 @@ class MultiLabel(Task):
         for row, value in zip(per_class.values(), precisions(np.ones(len(truth))), strict=True):
             row["average_precision"] = float(value) if row["count"] else None
         hits, marked = (truth & chosen).astype(float), truth.astype(float) + chosen
-        of_truth = np.where(truth, probabilities, 1 - probabilities)
         calibration_error, bins = reliability(probabilities.ravel(), truth.ravel())
         return {
             "mean_average_precision": mean_of(per_class, "average_precision"),
@@ -79,7 +83,7 @@ class MultiLabel(Task):
                 lambda w: _mean_where(2 * (w @ hits) / (w @ marked).clip(1), w @ marked), groups
             ),
             "exact_match": float((chosen == truth).all(axis=1).mean()),
-            "loss": float(-np.log(of_truth.astype(float).clip(1e-7)).mean()),
+            "loss": self.history_scores(probabilities, truth)["loss"],
             "chance_baseline": _mean_where(truth.mean(axis=0), truth.sum(axis=0)),
             "calibration_error": calibration_error,
             "reliability": bins,

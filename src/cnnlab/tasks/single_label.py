@@ -10,6 +10,7 @@ from cnnlab.analysis.metrics import Marks, Metrics, class_scores, mean_of
 from cnnlab.tasks.task import Calibration, Counts, Floats, Task
 
 _UNBALANCED_RATIO = 3
+_SHARES_TAKEN_OUT = np.linspace(0, 1.2, 7)
 
 
 class SingleLabel(Task):
@@ -35,8 +36,22 @@ class SingleLabel(Task):
         """What raises every logit alike is no evidence for a class."""
         return np.asarray((np.arange(classes) == index) - 1 / classes)
 
-    def calibrate(self, logits: Floats, truth: Marks) -> Calibration:
-        return Calibration([fit_temperature(logits, truth.argmax(axis=1))])
+    def calibrate(self, logits: Floats, truth: Marks, weighed: Counts | None) -> Calibration:
+        labels = truth.argmax(axis=1)
+        if weighed is None:
+            return Calibration([fit_temperature(logits, labels)])
+        # Weights make rare classes look common. A model that fits its training images closely is
+        # moved less by them than theory says, so the share to take out is fitted too.
+        rarity = np.log(weighed.clip(1) / weighed.max())
+        tried = [
+            Calibration([fit_temperature(logits, labels, shift)], shift.round(4).tolist())
+            for shift in np.outer(_SHARES_TAKEN_OUT, rarity)
+        ]
+        losses = [
+            len(truth) * _loss(self.probabilities(one.applied(logits)), truth) for one in tried
+        ]
+        # The least correction that the images do not speak against.
+        return next(one for one, loss in zip(tried, losses, strict=True) if loss <= min(losses) + 1)
 
     def decide(self, probabilities: Floats, thresholds: Sequence[float]) -> Marks:
         return np.asarray(
@@ -45,6 +60,15 @@ class SingleLabel(Task):
 
     def confidence(self, probabilities: Floats, chosen: Marks) -> Floats:
         return probabilities[chosen]
+
+    def history_scores(self, probabilities: Floats, truth: Marks) -> dict[str, float]:
+        right, counts = self.decide(probabilities, ())[truth], truth.sum(axis=0)
+        recalls = np.bincount(truth.argmax(axis=1), right, len(counts))[counts > 0]
+        return {
+            "loss": _loss(probabilities, truth),
+            "accuracy": float(right.mean()),
+            "balanced_accuracy": float((recalls / counts[counts > 0]).mean()),
+        }
 
     def scores(
         self,
@@ -65,7 +89,7 @@ class SingleLabel(Task):
         return {
             "accuracy": float(right.mean()),
             "accuracy_interval": share_interval(right, groups),
-            "loss": float(-np.log(of_truth.astype(float).clip(1e-30)).mean()),
+            "loss": _loss(probabilities, truth),
             "top5_accuracy": float((ahead < 5).mean()) if len(classes) > 5 else None,
             "balanced_accuracy": mean_of(per_class, "recall"),
             "macro_f1": mean_of(per_class, "f1"),
@@ -75,3 +99,7 @@ class SingleLabel(Task):
             "per_class": per_class,
             "confusion": confusion.tolist(),
         }
+
+
+def _loss(probabilities: Floats, truth: Marks) -> float:
+    return float(-np.log(probabilities[truth].astype(float).clip(1e-30)).mean())

@@ -63,8 +63,11 @@ class Task(ABC):
         """Return the weights of the logits whose sum speaks for one class."""
 
     @abstractmethod
-    def calibrate(self, logits: Floats, truth: Marks) -> Calibration:
-        """Fit on images that the model was not trained on."""
+    def calibrate(self, logits: Floats, truth: Marks, weighed: Counts | None) -> Calibration:
+        """Fit on images that the model was not trained on.
+
+        `weighed` is the number of training images of each class, if the loss evened them out.
+        """
 
     def uncalibrated(self, classes: int) -> Calibration:
         return Calibration()
@@ -74,6 +77,10 @@ class Task(ABC):
 
     @abstractmethod
     def confidence(self, probabilities: Floats, chosen: Marks) -> Floats: ...
+
+    @abstractmethod
+    def history_scores(self, probabilities: Floats, truth: Marks) -> dict[str, float]:
+        """Return what Keras would log: `loss`, `accuracy`, and any other monitor."""
 
     @abstractmethod
     def scores(

@@ -27,6 +27,7 @@ class TrainingData:
     """Of each image's pixels."""
     labels: Rows
     label_sets: LabelSets
+    groups: Rows
     train: Rows
     validation: Rows
     weights: Floats | None = None

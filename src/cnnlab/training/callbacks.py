@@ -4,6 +4,7 @@ import math
 import time
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -85,12 +86,12 @@ class Recorder(keras.callbacks.Callback):  # type: ignore[misc]
         history = (*self.state.history, row)
         last = weights.read(weights.model_variables(self.model.network))
         is_best = best_index(history, self.rate.train.monitor) == epoch
-        self.state = Checkpoint(
+        self.state = replace(
+            self.state,
             history=history,
             last=last,
             best=last if is_best else self.state.best,
             optimizer=weights.read(self.model.optimizer_state()),
-            extended_at=self.state.extended_at,
         )
         self.save(self.state)
 

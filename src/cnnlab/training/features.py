@@ -10,22 +10,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cnnlab.backend import SMALLEST_BATCH
+from cnnlab.data.images.parallel.threads import in_threads
 from cnnlab.data.rows import cached_rows
 from cnnlab.data.splitting.sampling import Rows
 from cnnlab.progress import Progress
 from cnnlab.training.batches import TrainingData
 
-# Small enough for the feature maps to stay in the processor's cache.
-_VALUES_PER_BATCH = 8 * 224 * 224 * 3
+# Each call rearranges the kernels, so smaller batches are slower.
+_VALUES_PER_BATCH = 16 * 192 * 192 * 3
 
 
 def outputs(model: keras.Model, inputs: NDArray[Any], rows: Rows) -> Iterator[NDArray[np.float32]]:
     size = min(max(_VALUES_PER_BATCH // math.prod(inputs.shape[1:]), SMALLEST_BATCH), 256)
-    for start in range(0, len(rows), size):
+
+    def run(start: int) -> NDArray[np.float32]:
         batch = rows[start : start + size]
         # The last batch is filled up, since a new shape would be traced again.
         filled = np.asarray(inputs[np.resize(batch, size)], np.float32)
-        yield np.asarray(model.predict_on_batch(filled), np.float32)[: len(batch)]
+        return np.asarray(model.predict_on_batch(filled), np.float32)[: len(batch)]
+
+    yield run(0)
+    # A second batch fills the cores that one batch's many small steps leave idle.
+    starts = range(size, len(rows), size)
+    yield from in_threads(lambda some: list(map(run, some)), starts, 2, 1)
 
 
 def as_features(
@@ -50,6 +57,7 @@ def as_features(
         views=[view(number, data.train if number else used) for number in range(len(data.views))],
         digests=data.digests[used],
         labels=data.labels[used],
+        groups=data.groups[used],
         train=np.arange(trained),
         validation=np.arange(trained, len(used)),
     )

@@ -52,26 +52,28 @@ def prepare_trainer(
     device: Device,
     network: keras.Model,
     first_weights: Arrays,
-    fresh: bool,
     progress: Progress,
 ) -> Trainer:
     """`first_weights` are those that the config alone does not give."""
-    variables = weights.model_variables(network)
-    weights.write({k: v for k, v in variables.items() if k in first_weights}, first_weights)
     if config.model.name != "custom":
         task, images = TASKS[config.data.task], len(dataset.rows[TRAIN])
-        variables["logits/bias"].assign_add(
-            task.first_bias(dataset.class_counts(TRAIN), images).astype(np.float32)
-        )
-    trainer = Trainer(config, device, network, _training_data(dataset, config))
+        bias = task.first_bias(dataset.class_counts(TRAIN), images)
+        network.get_layer("logits").bias.assign_add(bias.astype(np.float32))
+    load_first_weights(network, first_weights)
+    trainer = Trainer(config, device, network, training_data(dataset, config))
     if isinstance(config.model, PretrainedModel):
-        return behind_frozen_part(trainer, config.model, fresh, progress)
-    if isinstance(config.model, BlockModel) and config.model.whiten:
-        whiten(network, dataset.pixels, trainer.data.train)
+        return behind_frozen_part(trainer, config.model, "logits/kernel" in first_weights, progress)
+    if isinstance(config.model, BlockModel) and config.model.whiten and not first_weights:
+        return replace(trainer, begin=lambda own: whiten(network, dataset.pixels, own.data.train))
     return trainer
 
 
-def _training_data(dataset: Dataset, config: Resolved) -> TrainingData:
+def load_first_weights(network: keras.Model, arrays: Arrays) -> None:
+    variables = weights.model_variables(network)
+    weights.write({name: one for name, one in variables.items() if name in arrays}, arrays)
+
+
+def training_data(dataset: Dataset, config: Resolved) -> TrainingData:
     balancing = dataset.label_sets.balancing_weights(dataset.labels[dataset.rows[TRAIN]])
     validation = dataset.rows[VALIDATION]
     return TrainingData(
@@ -79,6 +81,7 @@ def _training_data(dataset: Dataset, config: Resolved) -> TrainingData:
         digests=dataset.digests,
         labels=dataset.labels,
         label_sets=dataset.label_sets,
+        groups=dataset.groups,
         train=dataset.rows[TRAIN],
         validation=validation if config.data.validation else validation[:0],
         weights=balancing if config.train.class_weights == "balanced" else None,

@@ -21,6 +21,7 @@ class _RisingRate(Rate):
 
 def range_test(trainer: Trainer, progress: Progress) -> tuple[list[float], list[float]]:
     """Return the rates and the smoothed losses, up to where training diverges."""
+    trainer.begin(trainer)
     rate, batches = _RisingRate(trainer.config.train, _STEPS), trainer.batches(range(_STEPS))
     model = replace(trainer, device=replace(trainer.device, strategy=None)).model(rate, batches)
     losses: list[float] = []

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cnnlab.config.resolved import Resolved
+from cnnlab.data.listing import VALIDATION
 from cnnlab.data.splitting.sampling import Rows
 from cnnlab.models import weights
 from cnnlab.models.networks import with_views
@@ -31,6 +32,8 @@ class Trainer:
     """The part of the network that runs in each step."""
     data: TrainingData
     """That part's input."""
+    begin: Callable[["Trainer"], None] = lambda _: None
+    """Sets the first weights that depend on the training images."""
 
     def fit(
         self,
@@ -44,6 +47,8 @@ class Trainer:
         epochs = range(len(state.history), train.epochs)
         if not epochs or should_stop(state.recent_history, train):
             return state
+        if not state.history:
+            self.begin(self)
         batches = self.batches(epochs)
         factor = plateau_factor(state.recent_history, train.plateau)
         rate = Rate(train, train.epochs * batches.steps, factor)
@@ -78,6 +83,15 @@ class Trainer:
         weights.write(weights.model_variables(self.network), arrays)
         network = with_views(self.config.model, self.network)
         return np.concatenate(list(features.outputs(network, self.data.views[0], rows)))
+
+    def held_out(self, state: Checkpoint) -> tuple[str, NDArray[np.float32]] | None:
+        """Return a split, and its logits from a model that was not trained on it."""
+        rows = self.data.validation
+        return (VALIDATION, self.logits(state.best, rows)) if len(rows) else None
+
+    def fitted_config(self, state: Checkpoint) -> Resolved:
+        """Return the config with what training itself has chosen."""
+        return self.config
 
     def batches(self, epochs: range) -> TrainingBatches:
         config = self.config

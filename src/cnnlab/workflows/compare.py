@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from cnnlab.analysis.intervals import sign_test
 from cnnlab.analysis.metrics import Metrics
 from cnnlab.config.document import KeyPath, dotted
+from cnnlab.data.listing import CROSS_VALIDATION, TRAIN
 from cnnlab.errors import ConfigError, DataError
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.folder import ONNX, SPLITS, Run, read_splits
@@ -82,7 +83,9 @@ def _mistakes(answers: Iterable[tuple[str, str]]) -> NDArray[np.int_]:
 
 
 def _scored_images(run: Run) -> Images:
-    return read_splits(run.folder / SPLITS, run.record.split)
+    return read_splits(
+        run.folder / SPLITS, TRAIN if run.record.split == CROSS_VALIDATION else run.record.split
+    )
 
 
 def _same_images(first: Run, first_images: Images, other: Run) -> bool:

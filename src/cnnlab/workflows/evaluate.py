@@ -27,6 +27,8 @@ def evaluate(run: Run, data: str | None = None, progress: Progress = SILENT) -> 
     if run.is_finished:
         # The test set is scored once, by the file that ships.
         return run.metrics
+    if run.config.data.folds:
+        run.require_finished()  # Its model has seen every image.
     dataset = recorded_dataset(run, progress)
     return score_split(
         classifier_of(run, progress), dataset, dataset.scored_split, progress

@@ -28,6 +28,11 @@ def resume(run: Run, epochs: int | None = None, progress: Progress = SILENT) -> 
 def _require_extensible(run: Run, done: int, epochs: int) -> None:
     if not run.is_finished:
         raise ConfigError(f"{run.folder} is unfinished. Resume it without --epochs first.")
+    if run.config.train.optimizer.name == "ridge":
+        raise ConfigError(
+            f"{run.folder} was solved in one step, so more epochs would change nothing. For a "
+            "better model, try the finetune_deep preset."
+        )
     if not done:
         raise RunError(f"{run.folder} has lost its checkpoint folder, so it cannot be extended.")
     if epochs <= done:

@@ -22,7 +22,7 @@ from cnnlab.config.schema import Config
 from cnnlab.config.sweeps import Axis, Sweep
 from cnnlab.data.listing import VALIDATION
 from cnnlab.errors import CnnlabError, ConfigError, RunError
-from cnnlab.pipeline.experiment import open_experiment
+from cnnlab.pipeline.experiment import config_of, open_experiment
 from cnnlab.pipeline.search import ERROR, Search
 from cnnlab.pipeline.training import train_run
 from cnnlab.progress import SILENT, Progress
@@ -52,13 +52,17 @@ class SweepResult:
 
 
 def sweep(target: str, overrides: Sequence[str] = (), progress: Progress = SILENT) -> SweepResult:
-    experiment = open_experiment(target, overrides, None, progress)
+    # Trials are ranked on validation images, so cross-validation is not the default here.
+    folds = [] if config_of(target, overrides).data.folds else ["data.folds=0"]
+    experiment = open_experiment(target, [*overrides, *folds], None, progress, by_epochs=True)
     config, dataset = experiment.config, experiment.dataset
     if (config.runtime.backend, config.runtime.strategy) != ("tensorflow", "none"):
         raise ConfigError("A sweep runs on one device, on the tensorflow backend.")
     plan = _plan(config)
     if not (config.data.validation and len(dataset.rows[VALIDATION])):
-        raise ConfigError("A sweep ranks by validation data. Set data.validation above 0.")
+        raise ConfigError(
+            "A sweep ranks by validation data. Set data.validation above 0, and no data.folds."
+        )
     monitor = config.train.monitor
     folder = _folder_for(config.model_copy(update={"sweep": plan}), dataset.fingerprint())
     backend.start(progress=progress)

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from cnnlab.pipeline.experiment import open_experiment
+from cnnlab import backend
+from cnnlab.pipeline.defaults.candidates import leaves_the_choice
+from cnnlab.pipeline.experiment import config_file, open_experiment
 from cnnlab.pipeline.training import train_run
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.folder import Run
@@ -19,5 +21,15 @@ def train(
     callbacks: Sequence[Any] = (),
 ) -> Run:
     require_free(out)
-    experiment = open_experiment(target, overrides, out, progress)
+    experiment = open_experiment(target, overrides, out, progress, by_epochs=bool(callbacks))
+    config = experiment.config
+    if (
+        config.train.optimizer.name == "ridge"
+        and not config_file(target)
+        and leaves_the_choice(overrides)
+    ):
+        backend.start(config.runtime.backend, progress)
+        from cnnlab.pipeline.defaults.choosing import with_network_chosen
+
+        experiment = with_network_chosen(experiment, progress)
     return train_run(experiment, progress, out=out, callbacks=callbacks)

@@ -100,17 +100,19 @@ def test_train_check_and_the_report_say_and_draw_what_was_grouped(tiny_config):
         save(f"d/{number % 2}/{number}_a.png", texture(number))
         save(f"d/{number % 2}/{number}_b.jpg", texture(number))
     shutil.copy("d/0/0_a.png", "d/1/0_c.png")
-    text = invoke("check", "d").stdout
+    text = invoke("check", "d", "--set", "data.folds=0").stdout
     run = train(tiny_config, ["data.source=d", "data.limit=null"], progress=(notes := Notes()))
     counts = ", ".join(f"{count} {split}" for split, count in run.record.counts.items())
-    assert f"would use {counts} images" in text and "Copies across splits" not in text
+    assert f"would use these images: {counts}." in text and "Copies across splits" not in text
     assert len(invoke_json("check", "d")["siblings"]) == 60
     page = (run.folder / "report.html").read_text("utf-8")
     for said in (text, notes.text, page):
         assert "121 images form 60 groups" in said and "1 picture under two labels" in said
     assert 'alt="Groups of siblings"' in page
     lines = (run.folder / "splits.csv").read_text().splitlines()
-    assert lines[0].endswith(",group") and len({line.split(",")[-1] for line in lines[1:]}) == 60
+    assert (
+        lines[0].endswith(",group,fold") and len({line.split(",")[-2] for line in lines[1:]}) == 60
+    )
 
 
 def test_a_group_column_added_after_a_first_run_gives_a_fresh_split(tiny_config):

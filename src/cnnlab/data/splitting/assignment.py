@@ -11,7 +11,7 @@ from cnnlab.config.schema import Data
 from cnnlab.data.images.decoding import Digests
 from cnnlab.data.listing import TEST, TRAIN, VALIDATION, Item
 from cnnlab.data.splitting.grouping import Groups
-from cnnlab.data.splitting.sampling import Labels, Rows, hold_out, lots, members
+from cnnlab.data.splitting.sampling import Labels, Rows, deal, hold_out, lots, members
 from cnnlab.data.text import counted, listed
 
 LEFT_OUT = "left out"
@@ -57,6 +57,12 @@ class Splitter:
                 notes.append(f"Images keep the split that they had in {earlier.folder}.")
         return splits, notes + self._leak_notes(splits)
 
+    def folds(self, rows: Rows) -> Rows:
+        """Return each image's fold, or 0."""
+        if not self.data.folds:
+            return np.zeros(len(self.items), np.intp)
+        return deal(self.labels, self._units(rows.tolist()), self.data.folds)
+
     def _splits(self, before: Sequence[str], binding: bool) -> list[str]:
         splits = [""] * len(self.items)
         for row in self.usable.tolist():
@@ -80,6 +86,8 @@ class Splitter:
         return splits
 
     def _shares(self, given: set[str]) -> dict[str, float]:
+        if self.data.folds:
+            return {}
         shares = {} if given & {TEST, VALIDATION} else {TEST: self.data.test}
         if VALIDATION not in given and self.data.validation:
             shares[VALIDATION] = self.data.validation

@@ -88,6 +88,21 @@ def hold_out(
                     take(unit, tally)
 
 
+def deal(labels: Labels, units: Sequence[Sequence[int]], folds: int) -> Rows:
+    """Return each row's fold, from 1, with units whole and every label spread evenly; else 0."""
+    dealt, sizes = np.zeros(len(labels), np.intp), [0] * folds
+    held: list[Counter[int]] = [Counter() for _ in range(folds)]
+    having = _by_label(labels, sorted(units, key=len, reverse=True))
+    for label in sorted(having, key=lambda one: len(having[one])):
+        for unit, tally in having[label]:
+            if not dealt[unit[0]]:
+                fold = min((held[at][label], sizes[at], at) for at in range(folds))[2]
+                held[fold].update(tally)
+                sizes[fold] += len(unit)
+                dealt[list(unit)] = fold + 1
+    return dealt
+
+
 def _tally(labels: Labels, rows: Iterable[int]) -> Counter[int]:
     return Counter(label for row in rows for label in labels[row] or (_NO_LABEL,))
 

@@ -62,10 +62,11 @@ class Device:
             require_agreement(self.strategy, repr(facts))
 
 
-def prepare_device(runtime: Runtime) -> Device:
+def prepare_device(runtime: Runtime, frozen: bool = False) -> Device:
+    """A `frozen` network runs two batches at a time."""
     cores = machine.cores()
     if ON_TENSORFLOW:
-        threads, strategy = tf_device.configure(runtime, runtime.threads or cores)
+        threads, strategy = tf_device.configure(runtime, runtime.threads or cores, 1 + frozen)
         gpu = tf_device.first_gpu()
     else:
         threads, strategy, gpu = cores, None, _first_jax_gpu()

@@ -21,13 +21,13 @@ LOST_WORKER = (
 )
 
 
-def configure(runtime: Runtime, threads: int) -> tuple[int, Any]:
+def configure(runtime: Runtime, threads: int, steps_at_once: int) -> tuple[int, Any]:
     """Return the threads in effect, and the strategy if one is asked for."""
     # TensorFlow fixes its thread pools at its first operation; a later run shares them.
     with suppress(RuntimeError):
         tf.config.threading.set_intra_op_parallelism_threads(threads)
         if runtime.strategy == "none" and first_gpu() is None:
-            tf.config.threading.set_inter_op_parallelism_threads(1)
+            tf.config.threading.set_inter_op_parallelism_threads(steps_at_once)
     threads = tf.config.threading.get_intra_op_parallelism_threads() or threads
     if runtime.strategy == "none":
         return threads, None

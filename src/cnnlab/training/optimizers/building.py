@@ -49,6 +49,7 @@ def build_optimizer(config: Config, rate: Rate, weights: list[Any]) -> keras.Opt
         base = keras.optimizers.SGD
         options |= {"momentum": settings.momentum, "nesterov": settings.nesterov}
     else:
+        assert isinstance(settings, training.Adam)
         base = keras.optimizers.Adam
         options |= {"beta_1": settings.beta1, "beta_2": settings.beta2}
     if isinstance(settings, AdamW | Sgd) and settings.weight_decay:

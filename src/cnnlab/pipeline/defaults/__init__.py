@@ -1,0 +1,1 @@
+"""What `cnnlab train DATA` chooses when there is no config."""

@@ -113,3 +113,20 @@ def published_weights():
         return cached_weights(*BACKBONES[name].pin) or pytest.skip(missing)
 
     return path_of
+
+
+@pytest.fixture(params=[1100, 375], ids=["desktop", "phone"])
+def page(request):
+    """A Chromium page. Any script error or dialog fails the test, as does sideways scrolling."""
+    if not shutil.which("chromium"):
+        pytest.skip("needs Chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        opened, faults = browser.new_page(viewport={"width": request.param, "height": 800}), []
+        for kind in ("pageerror", "dialog"):
+            opened.on(kind, lambda event: faults.append(repr(event)))
+        yield opened
+        assert opened.evaluate("document.documentElement.scrollWidth") <= request.param
+    assert not faults

@@ -74,7 +74,7 @@ def preset(name, *overrides):
 
 
 def dataset_of(source, *overrides, progress=SILENT):
-    return open_experiment(str(source), overrides, None, progress).dataset
+    return open_experiment(str(source), ["data.folds=0", *overrides], None, progress).dataset
 
 
 def split_of(dataset):
@@ -107,11 +107,18 @@ def write_random_weights(name, path):
     rng, tensors = np.random.default_rng(0), {}
     for layer in sorted(pretrained_layers(built), key=lambda layer: layer.name):
         conv, norm = layer.timm_names
-        height, width, inputs, outputs = layer.kernel.shape
+        if "Normalization" in type(layer).__name__:
+            tensors[f"{conv}.weight"] = rng.uniform(0.8, 1.2, layer.gamma.shape)
+            tensors[f"{conv}.bias"] = rng.normal(0, 0.1, layer.gamma.shape)
+            continue
+        height, width, inputs, outputs = (1, 1, *layer.kernel.shape)[-4:]
         if "Depthwise" in type(layer).__name__:
             inputs, outputs = 1, inputs
         deviation = (1.5 / (inputs * height * width)) ** 0.5
-        tensors[f"{conv}.weight"] = rng.normal(0, deviation, (outputs, inputs, height, width))
+        shape = (outputs, inputs, height, width)[: len(layer.kernel.shape)]
+        tensors[f"{conv}.weight"] = rng.normal(0, deviation, shape)
+        if norm and norm.endswith("gamma"):
+            tensors[norm], norm = rng.uniform(0.1, 0.5, outputs), None
         tensors[f"{norm or conv}.bias"] = rng.normal(0, 0.1, outputs)
         if norm:
             tensors[f"{norm}.running_mean"] = rng.normal(0, 0.1, outputs)
@@ -128,7 +135,7 @@ def scores_of(task_name, probabilities, truth, classes, groups=None, thresholds=
     groups = np.arange(len(truth)) if groups is None else groups
     chosen = task.decide(probabilities, thresholds)
     about = {"task": task_name, "split": "test", "count": len(truth), "calibrated": True}
-    left_out = {"skipped": 0, "trained_on": 0}
+    left_out = {"skipped": 0, "trained_on": 0, "corrected": 0}
     return about | left_out | task.scores(probabilities, chosen, marks, groups, classes)
 
 

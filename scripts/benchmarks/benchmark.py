@@ -3,10 +3,12 @@
 python benchmark.py all --peers-python PYTHON_WITH_TORCH [--data mnist FOLDER]...
 python benchmark.py keras mnist_cnn --data FOLDER [--epochs 2] [--limit 10000]
 python benchmark.py predict runs/cifar10_improved image.png
+python benchmark.py photos flowers ucmerced --peers-python PYTHON_WITH_TIMM [--only PATTERN]
 python benchmark.py fastai flowers --peers-python PYTHON_WITH_FASTAI
 python benchmark.py airbench --peers-python PYTHON_WITH_TORCH --set data.path=FOLDER
 """
 
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -87,14 +89,51 @@ def predict(run, path, repeats):
     show([column[repeats // 2] for column in by_speed])
 
 
+@main.command("photos")
+@click.argument("folders", nargs=-1, required=True)
+@click.option("--peers-python", required=True, help="With timm, transformers and scikit-learn.")
+@click.option("--only", default="", help="Beside the default, run only the entries that match.")
+@keep_option
+def own_photos(folders, peers_python, only, keep):
+    """The default from a cold cache, beside scripts that fit a classifier on frozen features."""
+    variants = {
+        "cnnlab, MobileNetV3": ([], ["model.name=mobilenetv3_large"]),
+        "cnnlab finetune_deep": (["finetune_deep"], []),
+    }
+    scripts = {
+        "DINOv2 script": ("facebook/dinov2-small", 224),
+        "timm script, MobileNetV3": ("mobilenetv3_large_100.ra_in1k", 224),
+        "timm script, EfficientNetV2-S": ("tf_efficientnetv2_s.in21k", 160),
+    }
+    for folder in map(Path, folders):
+        with tempfile.TemporaryDirectory() as name:
+            runs, results = (keep or Path(name)) / folder.name, []
+            chosen = {key: one for key, one in variants.items() if re.search(only, key)}
+            entries = {"cnnlab": ([], [])} | chosen
+            for number, (title, (preset, settings)) in enumerate(entries.items()):
+                settings = [*settings, f"data.source={folder}"]
+                cold = {"CNNLAB_CACHE": f"{name}/cache{number}"}
+                results.append(
+                    ours(title, runs / str(number), [*preset, folder][0], settings, **cold)
+                )
+            # Without a test folder, the scripts get cnnlab's groups and folds.
+            splits = [] if (folder / "test").is_dir() else [runs / "0/splits.csv"]
+            for title, model in scripts.items():
+                if re.search(only, title):
+                    command = [peers_python, PEERS / "frozen_features.py", *model, folder, *splits]
+                    results.append(peer(title, command, **TORCH_MEMORY))
+        print(folder.name)
+        show(results)
+
+
 @main.command()
 @click.argument("photos")
 @click.option("--peers-python", required=True, help="A Python with fastai and timm.")
 @keep_option
 def fastai(photos, peers_python, keep):
-    """Both fine-tuning presets from a cold cache, beside fastai. PHOTOS has train/ and test/."""
+    """The default and finetune_deep, beside fastai. PHOTOS has train/ and test/."""
     results = []
-    for preset, target in (("finetune", photos), ("finetune_deep", "finetune_deep")):
+    for preset, target in (("default", photos), ("finetune_deep", "finetune_deep")):
         with tempfile.TemporaryDirectory() as name:
             out, overrides = (keep or Path(name)) / preset, [f"data.source={photos}"]
             results.append(ours(f"cnnlab {preset}", out, target, overrides, CNNLAB_CACHE=name))

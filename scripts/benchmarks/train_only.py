@@ -18,7 +18,7 @@ def main(preset, *overrides):
 
     from cnnlab.models import weights
     from cnnlab.pipeline.starting import build_model, choose_device
-    from cnnlab.training.features import outputs
+    from cnnlab.training.frozen.features import outputs
     from cnnlab.training.preparing import prepare_trainer
 
     device = choose_device(config, None, SILENT)

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cnnlab.config.document import dotted
-from cnnlab.config.keys import all_keys
 from cnnlab.config.loading import dump_config, load_config
 from cnnlab.config.names import presets
+from cnnlab.config.text.document import dotted
+from cnnlab.config.text.keys import all_keys
 from cnnlab.errors import ConfigError
 from tests.helpers import TINY, preset
 

@@ -97,5 +97,6 @@ def test_the_input_follows_the_data_and_is_capped():
     for path in write_classes("d", 4).rglob("*.png"):
         Image.open(path).resize((300, 150)).convert("RGB").save(path)
     assert dataset_of("mnist_cnn", "data.source=d").spec.shape == (32, 64, 3)
-    assert dataset_of("d").spec.shape == (112, 224, 3)
+    assert dataset_of("finetune", "data.source=d").spec.shape == (112, 224, 3)
+    assert dataset_of("d").spec.shape == (128, 224, 3)
     assert dataset_of("d", "data.size=[40, 50]").spec.shape == (40, 50, 3)

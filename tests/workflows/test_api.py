@@ -113,3 +113,21 @@ def test_an_unfit_builder_is_refused_before_training(tiny_config, custom, name, 
     with pytest.raises(cnnlab.CnnlabError, match=message):
         cnnlab.train(tiny_config, custom(name))
     assert not Path("runs").exists()
+
+
+def test_arrays_and_a_dictionary_train_and_the_run_can_be_resumed():
+    images, labels = (part[:300] for part in fashion())
+    config = {
+        "data": {"source": (images, labels), "validation": 0.2},
+        "model": {"blocks": [{"filters": 8}]},
+        "train": {"epochs": 1, "optimizer": {"name": "sgd", "momentum": 0.9}},
+    }
+    run = cnnlab.train(config)
+    assert run.config.train.optimizer.momentum == 0.9 and sum(run.record.counts.values()) == 300
+    assert len(cnnlab.resume(run, epochs=2).record.history) == 2
+    named = {"x_train": images, "y_train": labels, "x_test": fashion("test")[0][:50]}
+    run = cnnlab.train(named | {"y_test": fashion("test")[1][:50]}, {"train.epochs": 2})
+    assert run.metrics["count"] == 50
+    for wrong, message in (((images,), "images, labels"), (config | {"trian": 1}, "'train'")):
+        with pytest.raises(cnnlab.CnnlabError, match=message):
+            cnnlab.train(wrong)

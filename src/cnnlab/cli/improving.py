@@ -98,7 +98,11 @@ def compare(
     from cnnlab.workflows.compare import compare
 
     # A shell's runs/* also names the figures and the sweeps.
-    skipped = [n for n in names if Path(n).name == "figures" or Path(n, "sweep.db").exists()]
+    skipped = [
+        n
+        for n in names
+        if Path(n).name == "figures" or Path(n).suffix == ".npz" or Path(n, "sweep.db").exists()
+    ]
     progress = shared.console()
     read = inputs.of_experiment(data, (), progress) if data else ()
     require_writable(out, force=force, inputs=read)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from cnnlab.cli import data, improving, streams, training, using
+from cnnlab.cli import data, deciding, improving, streams, training, using
 from cnnlab.errors import CnnlabError
 
 INTERRUPTED = 130
@@ -50,7 +50,7 @@ def cli() -> None:
     """
 
 
-for module in (training, using, improving, data):
+for module in (training, using, deciding, improving, data):
     for subcommand in module.COMMANDS:
         cli.add_command(subcommand)
 

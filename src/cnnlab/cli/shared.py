@@ -47,6 +47,17 @@ force_option = click.option(
 )
 run_option = click.option("--run", type=NAME, metavar="RUN", help="The run; by default the latest.")
 figure_option = click.option("--out", type=FIGURE, help="The figure; by default in runs/figures.")
+top_k_option = click.option(
+    "--top-k", type=click.IntRange(1), default=3, help="Classes to show (default 3)."
+)
+min_confidence_option = click.option(
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    help="Mark images below this confidence, from 0 to 1, as uncertain.",
+)
+threshold_option = click.option(
+    "--threshold", type=PATH, metavar="FILE", help="Flag images, as `cnnlab threshold` chose."
+)
 
 
 def console() -> Progress:

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import ValidationError
 
-from cnnlab.config.document import MAX_BYTES, Document, parse
-from cnnlab.config.messages import explain
 from cnnlab.config.names import absolute, builtin_name, resolve_source
-from cnnlab.config.overrides import PATH_KEYS, apply_overrides
 from cnnlab.config.schema import Config
+from cnnlab.config.text.document import MAX_BYTES, Document, parse
+from cnnlab.config.text.messages import explain
+from cnnlab.config.text.overrides import PATH_KEYS, apply_overrides
 from cnnlab.errors import ConfigError
 
 Kind = TypeVar("Kind", bound=Config)

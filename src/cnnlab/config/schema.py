@@ -100,6 +100,9 @@ class Data(Section):
     (its first bracket, if any) names the object, adds to that. `none` turns it off."""
     columns: Columns = Columns()
     """Columns of a CSV whose headers are unusual or ambiguous."""
+    corrections: Path | None = None
+    """A CSV with the columns `image` and `label`, laid over the source's labels. `yes` in a
+    `drop` column leaves an image out. `cnnlab review` makes one."""
     splits: Path | None = None
     """The `splits.csv` of an earlier run, whose images keep their split."""
 

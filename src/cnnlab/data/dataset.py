@@ -46,6 +46,7 @@ class Dataset:
     rows: Mapping[str, Rows]
     unreadable: Mapping[int, str]
     task: str
+    dropped: tuple[Item, ...]
     notes: tuple[str, ...] = ()
 
     @property
@@ -119,6 +120,7 @@ def unsplit(listing: Listing, classes: tuple[str, ...], decoded: Decoded, groups
         folds=np.zeros(len(labels), np.intp),
         rows={UNSPLIT: np.setdiff1d(np.arange(len(labels)), list(decoded.unreadable))},
         unreadable=decoded.unreadable,
+        dropped=listing.dropped,
         task="multi_label" if listing.multi_label else "single_label",
     )
 

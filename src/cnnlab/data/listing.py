@@ -23,6 +23,7 @@ class Item:
     """One name for single-label data, and any number for multi-label data."""
     split: str = UNSPLIT
     group: str = ""
+    corrected: bool = False
 
     @property
     def label(self) -> str:
@@ -38,6 +39,8 @@ class Listing:
     """Empty unless the source has an order of its own."""
     notes: tuple[str, ...] = ()
     multi_label: bool = False
+    dropped: tuple[Item, ...] = ()
+    """The images that `data.corrections` leaves out."""
 
     def subset(self, rows: Sequence[int]) -> Self:
         images = self.images

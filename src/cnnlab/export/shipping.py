@@ -19,6 +19,7 @@ from cnnlab.inference.classifier import Classifier
 from cnnlab.inference.metadata import KEY, Metadata
 from cnnlab.models.pretrained import pretrained_layers
 
+_OUTPUTS = "probabilities", "features"
 _OPSET = 17
 _TOLERANCE = 2e-3
 
@@ -27,14 +28,18 @@ def serving_function(model: keras.Model) -> tuple[Any, tf.TensorSpec]:
     spec = tf.TensorSpec(model.input.shape, tf.float32, name="image")
 
     def serve(image: Any) -> dict[str, Any]:
-        return {"probabilities": model(image, training=False)}
+        outputs = keras.tree.flatten(model(image, training=False))
+        return dict(zip(_OUTPUTS, outputs, strict=False))
 
     return tf.function(serve, input_signature=[spec], autograph=False), spec
 
 
 def to_onnx(model: keras.Model, metadata: Metadata, images: Pixels) -> bytes:
     if pretrained_layers(model):
-        return _serialized(direct.written(model, {"probabilities": model.output}, _OPSET), metadata)
+        return _serialized(
+            direct.written(model, dict(zip(_OUTPUTS, model.outputs, strict=False)), _OPSET),
+            metadata,
+        )
     import tf2onnx
 
     function, spec = serving_function(model)
@@ -53,6 +58,7 @@ def to_onnx(model: keras.Model, metadata: Metadata, images: Pixels) -> bytes:
 
 
 def _serialized(graph: onnx.ModelProto, metadata: Metadata) -> bytes:
+    graph.graph.output.sort(key=lambda port: _OUTPUTS.index(port.name))
     for port in (*graph.graph.input, *graph.graph.output):
         port.type.tensor_type.shape.dim[0].dim_param = "batch"
     onnx.helper.set_model_props(graph, {KEY: metadata.to_json()})

@@ -8,7 +8,7 @@ from cnnlab.data.images.loading import ImageSpec
 from cnnlab.errors import RunError
 from cnnlab.runs.migrations import migrate_metadata
 
-KEY = "cnnlab"
+KEY, FAMILIARITY_KEY = "cnnlab", "cnnlab_familiarity"
 FORMAT = 2
 
 
@@ -19,6 +19,8 @@ class Metadata:
     calibrated: bool
     task: str
     thresholds: tuple[float, ...]
+    identity: str
+    """The same in every export of one run."""
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT} | asdict(self))
@@ -35,4 +37,5 @@ class Metadata:
             values["calibrated"],
             values["task"],
             tuple(values["thresholds"]),
+            values["identity"],
         )

@@ -8,7 +8,7 @@ from cnnlab.config.models import BlockModel, CustomModel, Model
 from cnnlab.models import weights
 from cnnlab.models.blocks import build_blocks
 from cnnlab.models.custom import build_custom
-from cnnlab.models.pretrained import build_pretrained
+from cnnlab.models.pretrained import FEATURES, build_pretrained
 from cnnlab.models.spec import ModelSpec
 from cnnlab.runs.checkpoint import Arrays
 from cnnlab.tasks.task import Calibration, Task
@@ -51,3 +51,14 @@ def for_shipping(
     )
     probabilities = layers.Activation(task.output, name="probabilities", dtype="float32")(x)
     return keras.Model(network.input, probabilities, name="cnnlab")
+
+
+def with_features(shipping: keras.Model, network: keras.Model) -> keras.Model:
+    """Add a second output: what the output layer reads, or else the logits themselves."""
+    given = next((one.output for one in network.layers if one.name == FEATURES), None)
+    if given is None:
+        last = network.layers[-1]
+        given = last.input if isinstance(last, layers.Dense) else network.output
+    if shipping.input is not network.input:  # It has several views.
+        given = keras.Model(network.input, given)(shipping.input)
+    return keras.Model(shipping.input, [shipping.output, given], name=shipping.name)

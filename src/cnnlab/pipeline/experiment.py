@@ -7,10 +7,10 @@ from pathlib import Path
 
 from cnnlab.config.feasibility import check_feasible
 from cnnlab.config.loading import load_as, load_config
-from cnnlab.config.messages import suggestion
 from cnnlab.config.names import BUILTIN_SETS, builtin_name, presets, refuse_if_also_path
 from cnnlab.config.resolved import Resolved
 from cnnlab.config.schema import Config
+from cnnlab.config.text.messages import suggestion
 from cnnlab.data.dataset import Dataset, load_dataset
 from cnnlab.data.images.sizes import input_spec, typical_shape
 from cnnlab.data.labels import classes_of

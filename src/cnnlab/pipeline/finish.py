@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from cnnlab import backend
+from cnnlab.analysis import familiarity
 from cnnlab.config.schema import Config
 from cnnlab.data.dataset import Dataset
 from cnnlab.data.images.loading import Pixels
-from cnnlab.data.listing import TRAIN
-from cnnlab.data.splitting.sampling import Rows
+from cnnlab.data.listing import TRAIN, VALIDATION
+from cnnlab.data.splitting.sampling import Rows, stratified_cap
 from cnnlab.errors import RunError
 from cnnlab.inference.classifier import Classifier
 from cnnlab.pipeline.models import calibration_of, metadata, network_of, shipping_model
@@ -22,18 +23,25 @@ from cnnlab.reporting.findings import confident_mistakes, findings
 from cnnlab.runs import folder as files
 from cnnlab.runs.atomic import atomic, write_text
 from cnnlab.runs.checkpoint import Checkpoint
-from cnnlab.runs.examples import save_examples
+from cnnlab.runs.examples import sample, save_examples
 from cnnlab.runs.folder import Run
 from cnnlab.runs.record import FINISHED, LayerRow
-from cnnlab.runs.writing import write_csv, write_json, write_record
+from cnnlab.runs.writing import write_array, write_csv, write_json, write_record
 from cnnlab.tasks.registry import TASKS
 from cnnlab.tasks.task import Floats
 
 _MEAN_GAP, _WIDE_GAP, _WIDE_SHARE = 0.05, 0.25, 0.05
 
 
-def export_models(run: Run, dataset: Dataset, rows: Rows, logits: Floats) -> tuple[Run, Classifier]:
-    """Write the models only if they give what training computed: `logits`, for `rows`."""
+def export_models(
+    run: Run, dataset: Dataset, rows: Rows, logits: Floats, features: Floats | None
+) -> tuple[Run, Classifier]:
+    """Write the models only if they give what training computed: `logits`, for `rows`.
+
+    `features` are those of the training images, if training has them.
+    """
+    from cnnlab.export.summary import with_summary
+
     images = dataset.pixels[dataset.rows[TRAIN][:8]]
     onnx, keras, layers = backend.on_tensorflow(_convert, run, images)
     classifier = Classifier(onnx)
@@ -46,20 +54,43 @@ def export_models(run: Run, dataset: Dataset, rows: Rows, logits: Floats) -> tup
             f"{gaps.mean():.2f} on average, so it is not kept. Train again from "
             f"{run.folder / files.CONFIG} with --set runtime.precision=float32."
         )
+    summary = classifier.summary = _summary(classifier, dataset, features)
+    if features is not None:
+        parts = np.array_split(features, len(features) // 4096 + 1)
+        places = np.concatenate([summary.coordinates(part) for part in parts])
+        write_array(run.folder / files.TRAINING_PLACES, places.astype(np.float16))
     save_examples(run.folder, dataset)
-    for name, content in ((files.ONNX, onnx), (files.KERAS, keras)):
+    for name, content in ((files.ONNX, with_summary(onnx, summary)), (files.KERAS, keras)):
         with atomic(run.folder / name) as partial:
             partial.write_bytes(content)
     return replace(run, record=replace(run.record, layers=layers)), classifier
 
 
+def _summary(classifier: Classifier, dataset: Dataset, known: Floats | None) -> familiarity.Summary:
+    def features(rows: Rows) -> Floats:
+        return classifier.outputs(dataset.pixels, rows, lambda all_of_them: all_of_them)[1]
+
+    rows, unseen = dataset.rows[TRAIN], dataset.rows[VALIDATION][:0]
+    if known is None:  # The network has learnt its training images, so they look too familiar.
+        unseen = sample(dataset, VALIDATION, familiarity.SAMPLE // 2)
+    some = stratified_cap(dataset.labels[rows].tolist(), familiarity.SAMPLE - len(unseen), 0)
+    trained = features(rows[some]) if known is None else known[some]
+    others = features(unseen) if len(unseen) else trained[:0]
+    return familiarity.summarise(trained, dataset.groups[rows[some]], others)
+
+
 def _convert(run: Run, images: Pixels) -> tuple[bytes, bytes, list[LayerRow]]:
     from cnnlab.export.shipping import to_keras, to_onnx
     from cnnlab.models.describe import describe
+    from cnnlab.models.networks import with_features
 
     (network, _), about = network_of(run, SILENT), metadata(run.record)
     model = shipping_model(run, network)
-    return to_onnx(model, about, images), to_keras(model, about), describe(network)
+    return (
+        to_onnx(with_features(model, network), about, images),
+        to_keras(model, about),
+        describe(network),
+    )
 
 
 def write_results(
@@ -67,6 +98,9 @@ def write_results(
 ) -> Run:
     write_json(run.folder / files.METRICS, scored.metrics)
     write_csv(run.folder / files.PREDICTIONS, files.PREDICTION_COLUMNS, scored.table)
+    write_array(run.folder / files.PROBABILITIES, scored.probabilities)
+    if scored.places is not None:
+        write_array(run.folder / files.SCORED_PLACES, scored.places.astype(np.float16))
     _draw_figures(run, config, state, scored)
     seconds = time.perf_counter() - started
     record = replace(
@@ -87,7 +121,7 @@ def write_results(
 def _draw_figures(run: Run, config: Config, state: Checkpoint, scored: Scored) -> None:
     from cnnlab.reporting.charts import draw_classes, draw_curves
     from cnnlab.reporting.grids import Tile, draw_grid, draw_siblings, prediction_tile
-    from cnnlab.reporting.page import save_thumbnails
+    from cnnlab.reporting.pages.report import save_thumbnails
     from cnnlab.training.augment import preview
 
     dataset = scored.dataset
@@ -118,7 +152,7 @@ def _draw_figures(run: Run, config: Config, state: Checkpoint, scored: Scored) -
 
 
 def write_report(run: Run) -> Path:
-    from cnnlab.reporting.page import render
+    from cnnlab.reporting.pages.report import render
 
     run.require_finished()
     found = findings(run.record.history, run.metrics, run.config)

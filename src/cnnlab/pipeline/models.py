@@ -1,13 +1,16 @@
 """Opens the model of a run."""
 
+import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from cnnlab import backend
+from cnnlab.config.text.messages import suggestion
 from cnnlab.data.images.loading import ImageSpec
-from cnnlab.errors import RunError
+from cnnlab.data.text import canonical, listed
+from cnnlab.errors import ConfigError, RunError
 from cnnlab.inference.classifier import Classifier
 from cnnlab.inference.metadata import Metadata
 from cnnlab.progress import SILENT, Progress
@@ -111,4 +114,13 @@ def metadata(record: Record) -> Metadata:
         record.calibration is not None,
         record.task,
         tuple(calibration_of(record).thresholds),
+        hashlib.sha256(f"{record.fingerprint} {record.started}".encode()).hexdigest()[:16],
     )
+
+
+def class_index(run: Run, name: str) -> int:
+    classes = run.record.classes
+    if (name := canonical(name)) not in classes:
+        hint = suggestion(name, classes) or f" Its classes are {listed(classes, 12)}."
+        raise ConfigError(f"{run.folder} has no class '{name}'.{hint}")
+    return classes.index(name)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cnnlab.analysis.metrics import Marks, Metrics
 from cnnlab.config.resolved import Resolved
 from cnnlab.data.dataset import Dataset
-from cnnlab.data.listing import CROSS_VALIDATION, TRAIN
+from cnnlab.data.listing import CROSS_VALIDATION, TRAIN, UNSPLIT
 from cnnlab.data.splitting.sampling import Rows
 from cnnlab.inference.classifier import Classifier, Probabilities
 from cnnlab.progress import Progress
@@ -28,6 +28,8 @@ class Scored:
     calibrated: bool
     skipped: int = 0
     trained_on: int = 0
+    places: Floats | None = None
+    """Where each image lies among the training features."""
 
     @cached_property
     def metrics(self) -> Metrics:
@@ -40,6 +42,9 @@ class Scored:
             dataset.classes,
         )
         caveats = {key: getattr(self, key) for key in ("calibrated", "skipped", "trained_on")}
+        scored = UNSPLIT, TRAIN if self.split == CROSS_VALIDATION else self.split
+        dropped = sum(item.split in scored for item in dataset.dropped)
+        caveats["corrected"] = dropped + sum(dataset.items[row].corrected for row in rows.tolist())
         return {"task": dataset.task, "split": self.split, "count": len(rows)} | scores | caveats
 
     @cached_property
@@ -93,7 +98,8 @@ class HeldOut:
 
 def score_split(classifier: Classifier, dataset: Dataset, split: str, progress: Progress) -> Scored:
     rows = dataset.rows[split]
-    probabilities = classifier.probabilities(dataset.pixels, rows, progress)
+    kept = classifier.summary.coordinates if classifier.summary else lambda features: features
+    probabilities, places = classifier.outputs(dataset.pixels, rows, kept, progress)
     chosen, calibrated = classifier.decide(probabilities), classifier.metadata.calibrated
     skipped = sum(dataset.items[row].split == split for row in dataset.unreadable)
-    return Scored(dataset, split, rows, probabilities, chosen, calibrated, skipped)
+    return Scored(dataset, split, rows, probabilities, chosen, calibrated, skipped, 0, places)

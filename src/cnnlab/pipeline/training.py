@@ -87,7 +87,10 @@ def train_run(
             calibration = asdict(held_out.calibration(config)) if held_out else None
             record = replace(run.record, best_epoch=best_epoch, calibration=calibration)
             run, classifier = export_models(
-                replace(run, record=record), dataset, *_to_compare(trainer, dataset, state)
+                replace(run, record=record),
+                dataset,
+                *_to_compare(trainer, dataset, state),
+                trainer.features(),
             )
             if held_out and folds.any():
                 scored = held_out.cross_validated(config)

@@ -4,14 +4,14 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from rich.cells import cell_len
 
 from cnnlab.data.text import counted, write_rows
 from cnnlab.inference.classifier import Prediction
-from cnnlab.inference.metadata import Metadata
+from cnnlab.inference.documents import Documents
 from cnnlab.progress import Progress
 from cnnlab.reporting.console import padded, printable
 from cnnlab.runs.atomic import atomic
@@ -22,9 +22,8 @@ GRID_PICTURES = 100
 @dataclass
 class PredictionReport:
     paths: Sequence[str]
-    metadata: Metadata
+    documents: Documents
     top_k: int
-    min_confidence: float | None
     progress: Progress
     _first: list[Prediction] = field(default_factory=list)
     _failures: int = 0
@@ -43,7 +42,7 @@ class PredictionReport:
                 pass
         else:
             with atomic(csv) as partial:
-                write_rows(partial, self._csv_header(), map(self._csv_row, stream))
+                write_rows(partial, self._csv_header, map(self._csv_row, stream))
             self.progress.note(f"Wrote {counted(len(self.paths), 'row')} to {csv}.")
         if grid and self._first:
             self._draw(grid)
@@ -60,62 +59,49 @@ class PredictionReport:
                 advance(1)
                 yield one
 
-    def _label_list(self, one: Prediction) -> dict[str, list[str]]:
-        """A model with thresholds answers with a list, which may be empty."""
-        return {"labels": list(one.labels)} if self.metadata.thresholds else {}
+    @property
+    def _lists_labels(self) -> bool:
+        return bool(self.documents.metadata.thresholds)
 
-    def _uncertain(self, one: Prediction) -> bool:
-        return one.confidence < (self.min_confidence or 0)
+    def _raised(self, one: Prediction) -> list[str]:
+        return [name for name, raised in self.documents.marks(one).items() if raised]
 
     def _as_table(self, predictions: Iterable[Prediction]) -> Iterator[Prediction]:
         path_width, label_width = (
             max(map(cell_len, self.paths)),
-            max(map(cell_len, self.metadata.classes)),
+            max(map(cell_len, self.documents.metadata.classes)),
         )
         for one in predictions:
             if one.top:
                 guesses = [f"{padded(label, label_width)} {p:6.1%}" for label, p in one.top]
-                doubt = ["uncertain"] * self._uncertain(one)
-                answer = [f"=> {one.label or 'no label'}" for _ in self._label_list(one)]
-                cells = padded(str(one.path), path_width), *guesses, *answer, *doubt
+                answer = [f"=> {one.label or 'no label'}"] * self._lists_labels
+                cells = padded(str(one.path), path_width), *guesses, *answer, *self._raised(one)
                 print(printable("   ".join(cells)))
             yield one
 
     def _as_json(self, predictions: Iterable[Prediction]) -> Iterator[Prediction]:
         for index, one in enumerate(predictions):
-            sys.stdout.write(f"{',' if index else '['}\n  {json.dumps(self._document(one))}")
+            sys.stdout.write(f"{',' if index else '['}\n  {json.dumps(self.documents.of(one))}")
             yield one
         sys.stdout.write("\n]\n")
 
-    def _document(self, one: Prediction) -> dict[str, Any]:
-        if one.error:
-            return {"path": one.path, "error": one.error}
-        top = [{"label": label, "probability": probability} for label, probability in one.top]
-        doubt = {} if self.min_confidence is None else {"uncertain": self._uncertain(one)}
-        return (
-            {
-                "path": one.path,
-                "label": one.label,
-                "confidence": one.confidence,
-                "top": top,
-            }
-            | self._label_list(one)
-            | doubt
-        )
-
+    @cached_property
     def _csv_header(self) -> list[str]:
-        ranks = range(2, min(self.top_k, len(self.metadata.classes)) + 1)
+        ranks = range(2, min(self.top_k, len(self.documents.metadata.classes)) + 1)
         others = [f"{column}_{rank}" for rank in ranks for column in ("label", "confidence")]
-        doubt = [] if self.min_confidence is None else ["uncertain"]
-        answer = ["labels"] * bool(self.metadata.thresholds)
-        return ["path", "label", "confidence", *others, *answer, *doubt, "error"]
+        marks = list(self.documents.marks(Prediction(None)))
+        before = marks[: "uncertain" in marks]
+        after = ["labels"] * self._lists_labels + marks[len(before) :]
+        return ["path", "label", "confidence", *others, *before, "error", *after]
 
     def _csv_row(self, one: Prediction) -> list[object]:
-        if one.error:
-            return [one.path, *[""] * (len(self._csv_header()) - 2), one.error]
         guesses = [cell for label, p in one.top for cell in (label, round(p, 6))]
-        doubt = [] if self.min_confidence is None else [self._uncertain(one)]
-        return [one.path, *guesses, *(one.label for _ in self._label_list(one)), *doubt, ""]
+        cells: dict[str, object] = {"path": one.path, "error": one.error, "labels": one.label}
+        if not one.error:
+            cells |= dict(zip(self._csv_header[1:], guesses, strict=False)) | self.documents.marks(
+                one
+            )
+        return [cells.get(column) for column in self._csv_header]
 
     def _draw(self, path: Path) -> None:
         from cnnlab.reporting.grids import Tile, draw_grid
@@ -123,7 +109,7 @@ class PredictionReport:
         tiles = []
         for one in self._first:
             assert one.pixels is not None
-            sure = f"{one.confidence:.0%}{', uncertain' if self._uncertain(one) else ' sure'}"
+            sure = ", ".join([f"{one.confidence:.0%}", *self._raised(one)])
             tiles.append(
                 Tile(one.pixels, [one.label or "no label", sure, Path(str(one.path)).name])
             )

@@ -104,6 +104,11 @@ def caveats(metrics: Metrics) -> list[str]:
         )
     if not metrics["calibrated"]:
         lines.append("Confidence is uncalibrated: the model had no validation data to fit it on.")
+    if metrics["corrected"]:
+        lines.append(
+            f"This score rests on corrections to {counted(metrics['corrected'], 'image')} that it "
+            "covers. If they followed a model's suggestions, it may be too high."
+        )
     if metrics["skipped"]:
         lines.append(f"Skipped {counted(metrics['skipped'], 'unreadable file')}.")
     if metrics["trained_on"]:

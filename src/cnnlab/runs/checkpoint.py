@@ -16,6 +16,8 @@ from cnnlab.runs.atomic import atomic
 from cnnlab.runs.history import History
 
 Arrays = dict[str, NDArray[Any]]
+LEFT_OUT = "left_out"
+"""The key in `held_out` of logits from fits that each leave one group out."""
 _STATE = "checkpoint/state.safetensors"
 _PRETRAINED = "checkpoint/pretrained.safetensors"
 _PARTS = ("last", "best", "optimizer", "held_out")

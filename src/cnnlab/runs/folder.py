@@ -25,6 +25,8 @@ RUNS = Path("runs")
 CONFIG, RECORD, HISTORY, SPLITS = "config.yaml", "run.json", "history.csv", "splits.csv"
 ONNX, KERAS, METRICS, PREDICTIONS = "model.onnx", "model.keras", "metrics.json", "predictions.csv"
 REPORT, MISTAKES, SIBLINGS = "report.html", "mistakes.png", "siblings.png"
+PROBABILITIES = "probabilities.npy"
+TRAINING_PLACES, SCORED_PLACES = "checkpoint/training_places.npy", "checkpoint/scored_places.npy"
 EXAMPLES, BEST_CONFIG = "checkpoint/examples.zip", "best.yaml"
 SPLIT_COLUMNS = ("image", "label", "split", "digest", "group", "fold")
 PREDICTION_COLUMNS = ("image", "truth", "label", "confidence")
@@ -168,10 +170,14 @@ def latest_run() -> Run:
 
 def figure_path(name: str) -> Path:
     """Return a free name for a figure that belongs to no run."""
-    folder = RUNS / "figures"
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = (folder / f"{name}{f'-{n}' if n > 1 else ''}.png" for n in count(1))
-    return next(path for path in paths if not path.exists())
+    (RUNS / "figures").mkdir(parents=True, exist_ok=True)
+    return free_path(RUNS / "figures" / f"{name}.png")
+
+
+def free_path(path: Path) -> Path:
+    """Return the path, with a number added if it is taken."""
+    paths = (path.with_stem(f"{path.stem}-{n}") if n > 1 else path for n in count(1))
+    return next(one for one in paths if not one.exists())
 
 
 def _runs_there_are() -> str:

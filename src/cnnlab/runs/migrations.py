@@ -43,7 +43,7 @@ def migrate_config(config: Values) -> None:
 def migrate_metrics(metrics: Values) -> None:
     if "task" in metrics:
         return
-    metrics["task"] = "single_label"
+    metrics |= {"task": "single_label", "corrected": 0}
     for row in metrics["per_class"].values():
         row["recall_interval"] = (
             wilson_interval(row["recall"], row["count"]) if row["count"] else None
@@ -60,4 +60,4 @@ def migrate_metadata(metadata: Values) -> None:
     """Such a model was trained on pictures whose colour profile was ignored."""
     if metadata["format"] == 1:
         metadata["image"]["srgb"] = False
-        metadata |= {"task": "single_label", "thresholds": []}
+        metadata |= {"task": "single_label", "thresholds": [], "identity": ""}

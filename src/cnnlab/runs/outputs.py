@@ -11,7 +11,14 @@ from cnnlab.runs import folder as files
 _SWEEP_DATABASE = "sweep.db"
 _OWN_NAMES = {
     *(files.CONFIG, files.RECORD, files.HISTORY, files.SPLITS, files.ONNX, files.KERAS),
-    *(files.METRICS, files.PREDICTIONS, files.REPORT, files.MISTAKES, files.SIBLINGS),
+    *(
+        files.METRICS,
+        files.PREDICTIONS,
+        files.REPORT,
+        files.MISTAKES,
+        files.SIBLINGS,
+        files.PROBABILITIES,
+    ),
     *("curves.png", "confusion.png", "predictions.png", "samples.png"),
     *("checkpoint", "tensorboard", ".lock"),
     *(_SWEEP_DATABASE, f"{_SWEEP_DATABASE}-journal", files.BEST_CONFIG, "trials"),

@@ -7,8 +7,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
+from numpy.typing import NDArray
 
 from cnnlab.config.loading import dump_config
 from cnnlab.config.schema import Config
@@ -104,6 +107,11 @@ def write_record(run: Run) -> None:
 
 def write_json(path: Path, values: object) -> None:
     write_text(path, json.dumps(values, indent=1) + "\n")
+
+
+def write_array(path: Path, array: NDArray[Any]) -> None:
+    with atomic(path) as partial:
+        np.save(partial, array)
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]]) -> None:

@@ -10,7 +10,8 @@ from cnnlab.analysis.metrics import Marks, Metrics, class_scores, mean_of
 from cnnlab.tasks.task import Calibration, Counts, Floats, Task
 
 _UNBALANCED_RATIO = 3
-_SHARES_TAKEN_OUT = np.linspace(0, 1.2, 7)
+_SHARES_TAKEN_OUT = np.linspace(0, 1, 11)
+_TOO_SURE = 0.04
 
 
 class SingleLabel(Task):
@@ -37,21 +38,23 @@ class SingleLabel(Task):
         return np.asarray((np.arange(classes) == index) - 1 / classes)
 
     def calibrate(self, logits: Floats, truth: Marks, weighed: Counts | None) -> Calibration:
+        """Class weights make rare classes look common, so answers that name one are too sure.
+
+        Just enough of the weights is taken out again to end that. Taking out all that theory asks
+        for leaves those answers too modest, and loses many of them.
+        """
         labels = truth.argmax(axis=1)
         if weighed is None:
             return Calibration([fit_temperature(logits, labels)])
-        # Weights make rare classes look common. A model that fits its training images closely is
-        # moved less by them than theory says, so the share to take out is fitted too.
-        rarity = np.log(weighed.clip(1) / weighed.max())
-        tried = [
-            Calibration([fit_temperature(logits, labels, shift)], shift.round(4).tolist())
-            for shift in np.outer(_SHARES_TAKEN_OUT, rarity)
-        ]
-        losses = [
-            len(truth) * _loss(self.probabilities(one.applied(logits)), truth) for one in tried
-        ]
-        # The least correction that the images do not speak against.
-        return next(one for one, loss in zip(tried, losses, strict=True) if loss <= min(losses) + 1)
+        rare = weighed < weighed.mean()
+        for shift in np.outer(_SHARES_TAKEN_OUT, np.log(weighed.clip(1) / weighed.max())):
+            fitted = Calibration([fit_temperature(logits, labels, shift)], shift.round(4).tolist())
+            probabilities = self.probabilities(fitted.applied(logits))
+            answers = probabilities.argmax(axis=1)
+            excess = (probabilities.max(axis=1) - (answers == labels))[rare[answers]]
+            if excess.sum() <= _TOO_SURE * len(excess):
+                break
+        return fitted
 
     def decide(self, probabilities: Floats, thresholds: Sequence[float]) -> Marks:
         return np.asarray(

@@ -19,7 +19,7 @@ from cnnlab.runs.checkpoint import Arrays
 from cnnlab.tasks.registry import TASKS
 from cnnlab.training.batches import TrainingData, steps_per_epoch
 from cnnlab.training.devices.device import Device
-from cnnlab.training.finetune import behind_frozen_part
+from cnnlab.training.frozen.finetune import behind_frozen_part
 from cnnlab.training.trainer import Trainer
 
 

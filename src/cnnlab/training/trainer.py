@@ -16,9 +16,10 @@ from cnnlab.models.networks import with_views
 from cnnlab.progress import SILENT, Progress
 from cnnlab.runs.checkpoint import Arrays, Checkpoint
 from cnnlab.runs.history import plateau_factor, should_stop
-from cnnlab.training import callbacks, features
+from cnnlab.training import callbacks
 from cnnlab.training.batches import TrainingBatches, TrainingData, ValidationBatches
 from cnnlab.training.devices.device import Device
+from cnnlab.training.frozen import features
 from cnnlab.training.model import TrainingModel
 from cnnlab.training.optimizers.building import Rate
 from cnnlab.training.skip_easy import SkippingModel
@@ -88,6 +89,11 @@ class Trainer:
         """Return a split, and its logits from a model that was not trained on it."""
         rows = self.data.validation
         return (VALIDATION, self.logits(state.best, rows)) if len(rows) else None
+
+    def features(self) -> NDArray[Any] | None:
+        """Return what the output layer reads for each training image, if that is at hand."""
+        view = self.data.views[0]
+        return view[: len(self.data.train)] if view.ndim == 2 else None
 
     def fitted_config(self, state: Checkpoint) -> Resolved:
         """Return the config with what training itself has chosen."""

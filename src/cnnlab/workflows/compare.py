@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cnnlab.analysis.intervals import sign_test
 from cnnlab.analysis.metrics import Metrics
-from cnnlab.config.document import KeyPath, dotted
+from cnnlab.config.text.document import KeyPath, dotted
 from cnnlab.data.listing import CROSS_VALIDATION, TRAIN
 from cnnlab.errors import ConfigError, DataError
 from cnnlab.progress import SILENT, Progress

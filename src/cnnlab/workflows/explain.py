@@ -3,13 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cnnlab.config.messages import suggestion
 from cnnlab.data.images.adapt import scaled_size
 from cnnlab.data.images.loading import open_viewed, seen_box
-from cnnlab.data.text import canonical, listed
 from cnnlab.errors import ConfigError, DataError
 from cnnlab.inference.classifier import Prediction
-from cnnlab.pipeline.models import classifier_of, network_of
+from cnnlab.pipeline.models import class_index, classifier_of, network_of
 from cnnlab.progress import SILENT, Progress
 from cnnlab.reporting.insides import Explanation, Inspection
 from cnnlab.runs.folder import Run
@@ -22,9 +20,8 @@ def explain(
     run: Run, pictures: Sequence[str], class_name: str | None = None, progress: Progress = SILENT
 ) -> list[Explanation]:
     classes = run.record.classes
-    if class_name is not None and (class_name := canonical(class_name)) not in classes:
-        hint = suggestion(class_name, classes) or f" Its classes are {listed(classes, 12)}."
-        raise ConfigError(f"{run.folder} has no class '{class_name}'.{hint}")
+    if class_name is not None:
+        class_name = classes[class_index(run, class_name)]
     if len(pictures) > MOST_PICTURES:
         raise ConfigError(f"explain draws up to {MOST_PICTURES} images, not {len(pictures):,}.")
     classifier = classifier_of(run, progress)

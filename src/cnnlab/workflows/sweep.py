@@ -13,13 +13,13 @@ import optuna
 from optuna.trial import TrialState
 
 from cnnlab import backend
-from cnnlab.config.document import dotted
-from cnnlab.config.keys import all_keys
 from cnnlab.config.loading import dump_config
-from cnnlab.config.messages import suggestion
 from cnnlab.config.resolved import Resolved
 from cnnlab.config.schema import Config
 from cnnlab.config.sweeps import Axis, Sweep
+from cnnlab.config.text.document import dotted
+from cnnlab.config.text.keys import all_keys
+from cnnlab.config.text.messages import suggestion
 from cnnlab.data.listing import VALIDATION
 from cnnlab.errors import CnnlabError, ConfigError, RunError
 from cnnlab.pipeline.experiment import config_of, open_experiment

@@ -5,6 +5,7 @@ data:
   path: null
   validation: 0.1
   test: 0.15
+  folds: 0
   split_seed: 42
   limit: 120
   size:
@@ -22,6 +23,7 @@ data:
     label: null
     split: null
     group: null
+  corrections: null
   splits: null
 model:
   name: blocks
@@ -56,6 +58,7 @@ model:
     dense: []
     l2: 0.0
   mirror_views: false
+  start_from: null
 augment:
   flip: true
   shift: 0.1

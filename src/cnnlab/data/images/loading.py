@@ -19,7 +19,7 @@ from cnnlab.data.images.depth import Pixels as Pixels
 from cnnlab.data.images.formats import files
 from cnnlab.data.images.formats.files import Stored
 
-Picture = str | Path | Image.Image | NDArray[Any]
+Picture = str | Path | bytes | Image.Image | NDArray[Any]
 
 SUFFIXES = frozenset(
     (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif")
@@ -95,7 +95,7 @@ def seen_box(image: Image.Image, spec: ImageSpec) -> Box:
     return left - x, top - y, right + x, bottom + y
 
 
-def native_shape(path: str | Path) -> tuple[int, int, int] | None:
+def native_shape(path: str | Path | bytes) -> tuple[int, int, int] | None:
     """Return upright height, width and channels from the header, or None for no image."""
     try:
         return files.upright_shape(path)

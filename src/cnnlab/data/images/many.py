@@ -32,6 +32,8 @@ def load_images(pictures: Iterable[Picture], spec: ImageSpec) -> Iterator[Pixels
     known = pictures if isinstance(pictures, Sequence | np.ndarray) else first
     work = partial(_load_each, spec, {} if spec.range else _array_specs(known, spec))
     jobs, workers = chain(first, remaining), worker_count()
+    if len(first) == 1:  # Starting a thread would take longer than a small picture.
+        return iter(work(first))
     if all(map(_is_small, first)):
         processes = min(workers, len(known) // FILES_PER_PROCESS)
         if processes > 1 and all(isinstance(picture, str | Path) for picture in known):
@@ -80,6 +82,8 @@ def _is_small(picture: Picture) -> bool:
         return picture.size <= _SMALL_BYTES
     if isinstance(picture, Image.Image):
         return picture.width * picture.height <= _SMALL_BYTES
+    if isinstance(picture, bytes):
+        return len(picture) <= _SMALL_BYTES
     try:
         return Path(picture).stat().st_size <= _SMALL_BYTES
     except (OSError, ValueError):  # Loading the file gives the reason.

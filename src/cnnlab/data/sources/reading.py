@@ -4,8 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from cnnlab.config.messages import suggestion
 from cnnlab.config.schema import Data
+from cnnlab.config.text.messages import suggestion
+from cnnlab.data.corrections import corrected
 from cnnlab.data.listing import Listing
 from cnnlab.data.sources import archives
 from cnnlab.data.sources.arrays import read_npz
@@ -25,7 +26,8 @@ def read_source(data: Data, progress: Progress, known: Collection[str] = ()) -> 
             listing = read_builtin(data.source, data.path, progress)
         else:
             listing = _read_path(Path(data.source), data, known, progress)
-    return replace(listing, multi_label=True) if data.task == "multi_label" else listing
+    listing = replace(listing, multi_label=True) if data.task == "multi_label" else listing
+    return corrected(listing, data.corrections) if data.corrections else listing
 
 
 def _read_path(path: Path, data: Data, known: Collection[str], progress: Progress) -> Listing:

@@ -11,17 +11,17 @@ from cnnlab.data.dataset import Dataset
 from cnnlab.data.images.decoding import decode
 from cnnlab.data.images.sizes import typical_shape
 from cnnlab.data.listing import TRAIN, Listing
-from cnnlab.data.splitting.sampling import Rows, stratified_cap
+from cnnlab.data.splitting.sampling import Rows
 from cnnlab.models.pretrained import feature_emphasis
 from cnnlab.pipeline.defaults.candidates import HEAVY, LIGHT, USUAL, Candidate, affordable
 from cnnlab.pipeline.experiment import Experiment
 from cnnlab.pipeline.starting import build_model, choose_device
 from cnnlab.progress import SILENT, Progress
 from cnnlab.tasks.registry import TASKS
-from cnnlab.training.finetune import frozen_features
 from cnnlab.training.folds import fold_key
+from cnnlab.training.frozen.finetune import frozen_features
+from cnnlab.training.frozen.ridge import ridge_problem
 from cnnlab.training.preparing import load_first_weights, training_data
-from cnnlab.training.ridge import ridge_problem
 
 _SAMPLE, _FEWEST_FOR_LIGHT = 320, 200
 _NEARLY_PERFECT, _HARD = 0.995, 0.9
@@ -60,7 +60,8 @@ class _Trials:
     def __init__(self, experiment: Experiment, progress: Progress) -> None:
         self.experiment, self.progress, dataset = experiment, progress, experiment.dataset
         rows, self.shape = dataset.rows[TRAIN], typical_shape(_listing(dataset))
-        self.sample = rows[stratified_cap(dataset.labels[rows].tolist(), _SAMPLE, 0)]
+        # By content, so that a changed label does not change the images to compute features for.
+        self.sample = np.sort(rows[np.argsort(dataset.digests[rows], kind="stable")[:_SAMPLE]])
         self._networks: dict[Candidate, _Network] = {}
         self._problems: dict[Candidate, ridge.Problem] = {}
 

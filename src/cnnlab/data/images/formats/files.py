@@ -42,10 +42,10 @@ class Stored:
 
 
 @contextmanager
-def decoded(path: str | Path, needed_side: int) -> Iterator[Stored]:
+def decoded(path: str | Path | bytes, needed_side: int) -> Iterator[Stored]:
     """The picture counts as memory in flight until the block ends. A large JPEG comes reduced."""
     try:
-        with open(path, "rb") as file:  # noqa: PTH123  A Path costs a tenth of a tiny file's time.
+        with _binary(path) as file:
             image = _opened(file)
             if isinstance(image, wide.Header):
                 with room_for(_within_limit(image.height * image.width) * 3):
@@ -57,10 +57,11 @@ def decoded(path: str | Path, needed_side: int) -> Iterator[Stored]:
                     yield as_stored(_loaded(image, file, needed_side))
     except Exception as error:  # Decoders raise almost every kind for a damaged file.
         if isinstance(error, MemoryError) or "out of memory" in str(error).lower():
+            name = "a picture" if isinstance(path, bytes) else path
             raise DataError(
-                f"There is not enough memory to decode {path}. Free some, or shrink the picture."
+                f"There is not enough memory to decode {name}. Free some, or shrink the picture."
             ) from None
-        raise UnreadableImageError(_reason(error, Path(path))) from None
+        raise UnreadableImageError(_reason(error, path)) from None
 
 
 def as_stored(image: Image.Image) -> Stored:
@@ -69,8 +70,8 @@ def as_stored(image: Image.Image) -> Stored:
     return Stored(content, _orientation(image), image.info.get("icc_profile"))
 
 
-def upright_shape(path: str | Path) -> tuple[int, int, int]:
-    with Path(path).open("rb") as file:
+def upright_shape(path: str | Path | bytes) -> tuple[int, int, int]:
+    with _binary(path) as file:
         image = _opened(file)
         if isinstance(image, wide.Header):
             height, width, grey, turn = image.height, image.width, image.grey, image.orientation
@@ -78,6 +79,14 @@ def upright_shape(path: str | Path) -> tuple[int, int, int]:
             (width, height), turn = image.size, _header_orientation(image, file)
             grey = image.mode != "P" and Image.getmodebase(image.mode) == "L"
     return *((width, height) if turn > 4 else (height, width)), 1 if grey else 3
+
+
+def is_larger_than(content: bytes, pixels: int) -> bool:
+    """By the header alone."""
+    try:
+        return math.prod(upright_shape(content)[:2]) > pixels
+    except Exception as error:  # Loading the file gives the reason.
+        return isinstance(error, Image.DecompressionBombError)
 
 
 def is_deep_file(path: str) -> bool:
@@ -91,6 +100,13 @@ def is_deep_file(path: str) -> bool:
             return isinstance(image, wide.Header) or _is_deep(image)
     except Exception:  # Loading the file gives the reason.
         return False
+
+
+def _binary(path: str | Path | bytes) -> BinaryIO:
+    """Bytes are a file's content."""
+    if isinstance(path, bytes):
+        return io.BytesIO(path)
+    return open(path, "rb")  # noqa: PTH123  A Path costs a tenth of a tiny file's time.
 
 
 def _opened(file: BinaryIO) -> ImageFile.ImageFile | wide.Header:
@@ -170,9 +186,10 @@ def _header_orientation(image: Image.Image, file: BinaryIO) -> int:
     return _orientation(image)
 
 
-def _reason(error: Exception, path: Path) -> str:
+def _reason(error: Exception, path: str | Path | bytes) -> str:
     if isinstance(error, UnidentifiedImageError):
-        return "not an image in a known format" if path.stat().st_size else "the file is empty"
+        size = len(path) if isinstance(path, bytes) else Path(path).stat().st_size
+        return "not an image in a known format" if size else "the file is empty"
     if isinstance(error, Image.DecompressionBombError):
         return f"over the limit of {MAX_PIXELS // 10**6} megapixels"
     if isinstance(error, ModuleNotFoundError):

@@ -5,8 +5,8 @@ from difflib import get_close_matches
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from cnnlab.config.document import Document, KeyPath, dotted
-from cnnlab.config.keys import all_keys, sections_at, tags, variant_at
+from cnnlab.config.text.document import Document, KeyPath, dotted
+from cnnlab.config.text.keys import all_keys, sections_at, tags, variant_at
 
 
 def explain(error: ValidationError, document: Document) -> str:

@@ -20,8 +20,8 @@ from cnnlab.progress import Progress
 from cnnlab.runs.checkpoint import Checkpoint
 from cnnlab.training.batches import TrainingData
 from cnnlab.training.devices.device import Device, library_versions
-from cnnlab.training.features import as_features
-from cnnlab.training.ridge import RidgeTrainer
+from cnnlab.training.frozen.features import as_features
+from cnnlab.training.frozen.ridge import RidgeTrainer
 from cnnlab.training.trainer import Trainer
 
 

@@ -1,7 +1,5 @@
 """The Python API: the command line's own workflows, silent, and with Python's types."""
 
-import json
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,18 +16,21 @@ RunName = Run | str | Path | None
 
 
 def train(
-    config: str | Path,
+    config: str | Path | Mapping[str, Any] | tuple[Any, Any],
     overrides: Mapping[str, Any] | Sequence[str] = (),
     callbacks: Sequence[Any] = (),
     out: str | Path | None = None,
 ) -> Run:
-    """Train a config file, a preset or data. `callbacks` are Keras callbacks."""
+    """Train a config (a file, a preset or a dictionary), or data (a path, or images and labels).
+
+    `callbacks` are Keras callbacks.
+    """
+    from cnnlab.workflows.api.given import as_target
     from cnnlab.workflows.train import train
 
-    if isinstance(overrides, Mapping):
-        overrides = [f"{key}={_as_text(value)}" for key, value in overrides.items()]
-    target = str(config.absolute()) if isinstance(config, Path) else config
-    return train(target, overrides, None if out is None else Path(out), SILENT, callbacks)
+    folder = None if out is None else Path(out)
+    with as_target(config, overrides, folder) as (target, settings):
+        return train(target, settings, folder, SILENT, callbacks)
 
 
 def resume(run: Run | str | Path, epochs: int | None = None) -> Run:
@@ -54,9 +55,3 @@ def evaluate(run: RunName = None, data: str | Path | None = None) -> dict[str, A
 
 def _name(run: RunName) -> str | Path | None:
     return run.folder if isinstance(run, Run) else run
-
-
-def _as_text(value: Any) -> str:
-    if isinstance(value, str | Path):
-        return os.fspath(value)
-    return json.dumps(value, default=str, ensure_ascii=False)

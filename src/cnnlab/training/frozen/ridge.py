@@ -16,13 +16,11 @@ from cnnlab.data.splitting.sampling import Rows
 from cnnlab.errors import ConfigError
 from cnnlab.models.pretrained import FEATURE_NORM
 from cnnlab.progress import SILENT, Progress
-from cnnlab.runs.checkpoint import Arrays, Checkpoint
+from cnnlab.runs.checkpoint import LEFT_OUT, Arrays, Checkpoint
 from cnnlab.runs.history import Row
 from cnnlab.tasks.registry import TASKS
 from cnnlab.training.batches import TrainingData
 from cnnlab.training.trainer import Trainer
-
-LEFT_OUT = "left_out"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,9 +2,9 @@
 
 from typing import Any, get_args
 
-from cnnlab.config.document import KeyPath
 from cnnlab.config.schema import Config
 from cnnlab.config.section import Section
+from cnnlab.config.text.document import KeyPath
 
 
 def sections_in(annotation: Any) -> list[type[Section]]:

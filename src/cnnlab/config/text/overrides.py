@@ -4,15 +4,16 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from cnnlab.config.document import Document, KeyPath, dotted, parse
-from cnnlab.config.keys import sections_at, variant_at
 from cnnlab.config.section import as_keyword
+from cnnlab.config.text.document import Document, KeyPath, dotted, parse
+from cnnlab.config.text.keys import sections_at, variant_at
 from cnnlab.errors import ConfigError
 
 PATH_KEYS = (
     ("data", "source"),
     ("data", "path"),
     ("data", "splits"),
+    ("data", "corrections"),
     ("model", "weights"),
     ("model", "start_from"),
 )
@@ -64,6 +65,7 @@ def _drop_outdated(parent: Any, path: KeyPath, value: Any) -> None:
     if path == ("data", "source") and value != parent.get("source"):
         parent.pop("path", None)
         parent.pop("splits", None)
+        parent.pop("corrections", None)
     variants = sections_at(path[:-1])
     if path[-1] == "name" and len(variants) > 1:
         old = variant_at(path[:-1], as_keyword(parent.get("name"))) or variants[0]

@@ -17,7 +17,7 @@ from cnnlab.progress import Progress
 from cnnlab.training.batches import TrainingData
 
 # Each call rearranges the kernels, so smaller batches are slower.
-_VALUES_PER_BATCH = 16 * 192 * 192 * 3
+_VALUES_PER_BATCH = 24 * 192 * 192 * 3
 
 
 def outputs(model: keras.Model, inputs: NDArray[Any], rows: Rows) -> Iterator[NDArray[np.float32]]:

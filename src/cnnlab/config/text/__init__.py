@@ -1,0 +1,1 @@
+"""Settings as they are typed: YAML, `--set`, keys, and messages about them."""

@@ -1,0 +1,1 @@
+"""`cnnlab serve`: one model over HTTP, on Starlette and Uvicorn."""

@@ -1,0 +1,1 @@
+"""Training behind a frozen network, which runs only once for each image."""

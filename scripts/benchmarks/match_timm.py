@@ -15,7 +15,7 @@ from cnnlab.config.backbones import BACKBONES
 from cnnlab.config.models import PretrainedModel
 from cnnlab.data.images.loading import ImageSpec, load_image
 from cnnlab.data.pretrained import hub_weights, timm_tensors
-from cnnlab.data.sources.folders import image_files
+from cnnlab.data.sources.tree import image_files
 from cnnlab.progress import SILENT
 
 

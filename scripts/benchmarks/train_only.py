@@ -23,7 +23,7 @@ def main(preset, *overrides):
 
     device = choose_device(config, None, SILENT)
     _, network, first_weights = build_model(experiment, device, None, SILENT)
-    trainer = prepare_trainer(config, dataset, device, network, first_weights, True, SILENT)
+    trainer = prepare_trainer(config, dataset, device, network, first_weights, SILENT)
     state = trainer.fit(Checkpoint())
     weights.write(weights.model_variables(trainer.network), state.best)
     rows = dataset.rows[dataset.scored_split]

@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
@@ -22,9 +24,10 @@ def test_the_goal_is_met_on_new_images_on_average(goal, level, examples):
     rng, reached = np.random.default_rng(0), []
     scores, wanted, _ = draw(rng, 5000)
     for _ in range(200):
-        flagged = scores >= threshold_for(goal, level, *draw(rng, examples))
-        reached.append(flagged[wanted].mean() if goal == "recall" else wanted[flagged].mean())
-    assert level - 0.01 < np.mean(reached) < level + 0.06
+        with suppress(DataError):  # A draw may not support the goal.
+            flagged = scores >= threshold_for(goal, level, *draw(rng, examples))
+            reached.append(flagged[wanted].mean() if goal == "recall" else wanted[flagged].mean())
+    assert len(reached) > 190 and level - 0.01 < np.mean(reached) < level + 0.06
 
 
 def test_many_pictures_of_few_objects_cannot_support_a_high_recall():

@@ -38,6 +38,8 @@ ONTO_A_RUN = [
     "check d --out runs/old/confusion.png",
     "compare old --out runs/old/curves.png",
     "find-lr quickstart --out runs/old/curves.png",
+    "review old --out runs/old/report.html",
+    "threshold old --class Bag --recall 0.5 --out runs/old/metrics.json",
     "init quickstart --out runs/old/config.yaml",
     "init quickstart --out runs/sweep/best.yaml",
     "predict d --csv runs/sweep/sweep.db",

@@ -25,7 +25,7 @@ def load(text, *overrides, path="experiment.yaml"):
 @pytest.mark.parametrize("name", presets())
 def test_a_saved_preset_reloads_equal(name):
     assert load(dump_config(preset(name))) == preset(name)
-    assert preset(name).data.validation > 0
+    assert preset(name).data.validation > 0 or preset(name).train.optimizer.name == "ridge"
 
 
 def test_numbers_and_names_are_read_as_typed():

@@ -29,7 +29,9 @@ def classifier(channels=1, limits=None):
         [helper.make_tensor(name, TensorProto.INT64, [1], [at]) for name, at in numbers.items()],
     )
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
-    helper.set_model_props(model, {KEY: Metadata(("a", "b"), spec, False).to_json()})
+    helper.set_model_props(
+        model, {KEY: Metadata(("a", "b"), spec, False, "single_label", (), "").to_json()}
+    )
     return Classifier(model.SerializeToString())
 
 
@@ -37,11 +39,11 @@ def seen(model, pictures):
     return np.stack([one.pixels[..., 0] for one in model.stream(pictures, 1)])
 
 
-def test_only_a_model_with_a_range_needs_the_second_format():
-    plain, deep = (classifier(1, limits).metadata.to_json() for limits in (None, (0, 4095)))
-    assert json.loads(plain)["format"] == 1 and "range" not in plain
-    assert json.loads(deep)["format"] == 2 and json.loads(deep)["image"]["range"] == [0, 4095]
-    assert Metadata.from_json(deep).image == ImageSpec(28, 28, 1, range=(0.0, 4095.0))
+def test_the_range_travels_in_the_model_and_older_models_ignore_profiles_as_they_learnt_to():
+    assert classifier(limits=(0, 4095)).spec.range == (0, 4095) and classifier().spec.srgb
+    image = {"height": 8, "width": 8, "channels": 3, "fit": "stretch", "adapt": "none"}
+    old = {"format": 1, "classes": ["a", "b"], "calibrated": True, "image": image}
+    assert Metadata.from_json(json.dumps(old)).image == ImageSpec(8, 8, 3, srgb=False)
 
 
 def test_the_range_applies_to_files_images_and_arrays_but_not_to_eight_bits():

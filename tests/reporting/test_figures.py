@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from cnnlab.analysis.metrics import score
 from cnnlab.reporting.charts import draw_classes
 from cnnlab.reporting.console import table
 from cnnlab.reporting.grids import draw_grid, prediction_tile
 from cnnlab.reporting.style import legible
+from tests.helpers import scores_of
 
 NAMES = ["$5 or $\\bad{", "<b>", "café", "猫", "a b", "\U0010fffd"]
 
@@ -17,7 +17,9 @@ NAMES = ["$5 or $\\bad{", "<b>", "café", "猫", "a b", "\U0010fffd"]
 def test_any_name_can_be_drawn():
     tiles = [prediction_tile(np.zeros((9, 20, 3), np.uint8), name, "café", 0.5) for name in NAMES]
     draw_grid(Path("grid.png"), "Title", tiles, 3)
-    draw_classes(Path("matrix.png"), score(np.eye(6, dtype="f4"), np.arange(6), NAMES))
+    draw_classes(
+        Path("matrix.png"), scores_of("single_label", np.eye(6, dtype="f4"), np.arange(6), NAMES)
+    )
     assert min(Image.open("grid.png").width, Image.open("matrix.png").width) > 400
     assert [tile.lines[0][0] for tile in tiles[1:3]] == ["✗", "✓"]
     assert legible("é\U0010fffd") == "é[10FFFD]"

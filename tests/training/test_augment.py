@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 
 from cnnlab.config.schema import Augment
+from cnnlab.data.labels import LabelSets
 from cnnlab.training.augment import apply, draw, mixed_targets, preview
 from cnnlab.training.batches import TrainingBatches, TrainingData
 from tests.helpers import fashion
@@ -60,8 +61,8 @@ def test_labels_are_mixed_as_the_pixels_are(kind):
 
 def test_each_epoch_sees_every_image_once_in_equal_batches_and_mirrors_it_in_turn():
     pixels = np.zeros((65, 1, 2, 1), np.uint8)
-    pixels[:, 0, 0] = 1
-    examples = TrainingData([pixels], np.arange(65), np.arange(65), 65, np.arange(65), np.arange(0))
+    pixels[:, 0, 0], each = 1, np.arange(65)
+    examples = TrainingData([pixels], each, each, LabelSets(65), each, each, each[:0])
     batches = TrainingBatches(examples, Augment(flip=True), 32, 0, range(2))
     assert [len(batches[step][1]) for step in range(len(batches))] == [22, 22, 21] * 2
     seen = [

@@ -40,8 +40,13 @@ def test_no_image_is_scored_by_a_model_that_saw_it_or_its_siblings(small_backbon
 
 def test_folds_of_a_network_trained_by_epochs_start_afresh(tiny_config):
     copies_with_arbitrary_labels()
-    settings = ["data={source: d, folds: 2, size: 16}", "augment={}", "train.epochs=25"]
-    run = train(tiny_config, [*settings, "model={blocks: [{filters: 16}]}"])
+    settings = [
+        "data={source: d, folds: 2, size: 16}",
+        "augment={}",
+        "train.epochs=40",
+        "train.learning_rate=0.003",
+    ]
+    run = train(tiny_config, [*settings, "model={standardize: true, blocks: [{filters: 16}]}"])
     assert run.record.history[-1]["accuracy"] > 0.95 and run.metrics["accuracy"] < 0.7
 
 

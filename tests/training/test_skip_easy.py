@@ -13,9 +13,8 @@ from tests.helpers import fashion, preset
 def after_seeing(chances, skipped_share):
     """The network gave each image's true class the given probability."""
     difficulty = Difficulty(len(chances), skipped_share)
-    logits = np.log(np.column_stack([chances, 1 - chances])).astype("f4")
-    targets = np.tile(np.float32([1, 0]), (len(chances), 1))
-    difficulty.note(*map(keras.ops.convert_to_tensor, (np.arange(len(chances)), targets, logits)))
+    losses = -np.log(chances).astype("f4")
+    difficulty.note(*map(keras.ops.convert_to_tensor, (np.arange(len(chances)), losses)))
     return difficulty
 
 
@@ -42,7 +41,7 @@ def test_a_step_equals_a_plain_step_on_the_chosen_images():
     weights, rows = np.linspace(0.5, 2, 40, dtype="f4"), np.arange(40, dtype="i4")
 
     def model(kind, *settings):
-        config = preset("quickstart", "model.whiten=false", *settings)
+        config = preset("quickstart", "model.whiten=false", "data.task=single_label", *settings)
         network = build_network(config.model, ModelSpec((28, 28, 1), 10, (70.0,), (90.0,)))
         return kind(network, config, 40, Rate(config.train, 10), xla=False)
 

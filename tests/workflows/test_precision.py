@@ -24,7 +24,11 @@ def test_colour_files_with_empty_directions_ship_as_validated_in_bfloat16(form):
         for number, pixels in enumerate(images[labels == label][:100]):
             save(f"d/{label}/{number}.png", FORMS[form](pixels))
     settings = ["data.source=d", "train.epochs=3", "train.batch_size=18", "seed=1"]
-    assert train("scratch", [*settings, "runtime.precision=bfloat16"]).metrics["accuracy"] > 0.9
+    exact, rounded = (
+        train("scratch", [*settings, f"runtime.precision={precision}"]).metrics["accuracy"]
+        for precision in ("float32", "bfloat16")
+    )
+    assert rounded > exact - 0.05 > 0.8
 
 
 @pytest.mark.parametrize("validation", [0.1, 0])

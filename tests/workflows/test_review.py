@@ -13,8 +13,9 @@ NAMES = "<b>猫", "=sneaker, old", "bag"
 def noisy(tmp_path_factory, small_backbone):
     """A run on 300 garments, 9 of them in the wrong folder, and the right labels of those."""
     folder, right = write_classes(tmp_path_factory.mktemp("noisy") / "d", 100, names=NAMES), {}
+    moved = [sorted((folder / name).iterdir())[:3] for name in NAMES]
     for at, name in enumerate(NAMES):
-        for path in sorted((folder / name).iterdir())[:3]:
+        for path in moved[at]:
             path.rename(folder / NAMES[at - 1] / path.name)
             right[f"{NAMES[at - 1]}/{path.name}"] = name
     settings = [f"data.source={folder}", *small_backbone]

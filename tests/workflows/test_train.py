@@ -145,7 +145,10 @@ def test_a_rare_class_gets_weights_and_picks_the_model():
     write_images("d/train/rare", 3, 10)
     write_images("d/test/common", 0, 100, start=490)
     write_images("d/test/rare", 3, 50, start=10)
-    run = train("d", ["train.epochs=3", "model.blocks=[{filters: 16}, {filters: 32}]"])
+    run = train(
+        "d",
+        ["train.epochs=6"],
+    )
     assert (run.config.train.class_weights, run.config.train.monitor) == (
         "balanced",
         "val_balanced_accuracy",

@@ -17,6 +17,7 @@ Design = Callable[[Rows], Floats]
 
 PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
 LOGIT_SCALE = 10  # Brings the scores near to logits, before any calibration.
+_ROUNDING = 0.03  # What 16-bit arithmetic may change a feature by; it must not be learnt.
 _PENALTY_SAMPLE, _STATISTICS_SAMPLE, _CHUNK = 800, 10_000, 2048
 
 
@@ -78,8 +79,9 @@ def errors(problem: Problem, scores: Floats) -> Floats:
 def standardisation(features: Floats, rows: Rows) -> tuple[Floats, Floats]:
     """Return the mean and the variance. A nearly constant feature must not be blown up."""
     sample = np.asarray(features[rows[:: len(rows) // _STATISTICS_SAMPLE + 1]], np.float32)
-    variance = sample.var(axis=0)
-    return sample.mean(axis=0), variance + 0.01 * np.median(variance)
+    mean, variance = sample.mean(axis=0), sample.var(axis=0)
+    rounding = _ROUNDING**2 * (mean**2 + np.median(mean**2))
+    return mean, variance + 0.01 * np.median(variance) + rounding
 
 
 def _solutions(problem: Problem, penalties: tuple[float, ...]) -> Iterator[Solution]:

@@ -62,7 +62,7 @@ def hub_weights(repository: str, revision: str, checksum: str, progress: Progres
     raise DataError(
         f"Could not download {repository} ({'; '.join(dict.fromkeys(problems))}). Fetch "
         f"https://huggingface.co/{repository}/resolve/{revision}/{_FILE} and pass it as "
-        "model.weights, beside its model.name, or train from scratch with: "
+        "--set model.weights=FILE, along with its model.name, or train from scratch with: "
         "cnnlab train scratch --set data.source=DATA"
     )
 

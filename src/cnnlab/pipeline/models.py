@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cnnlab import backend
-from cnnlab.config.text.messages import suggestion
 from cnnlab.data.images.loading import ImageSpec
 from cnnlab.data.text import canonical, listed
 from cnnlab.errors import ConfigError, RunError
@@ -119,6 +118,8 @@ def metadata(record: Record) -> Metadata:
 
 
 def class_index(run: Run, name: str) -> int:
+    from cnnlab.config.text.messages import suggestion
+
     classes = run.record.classes
     if (name := canonical(name)) not in classes:
         hint = suggestion(name, classes) or f" Its classes are {listed(classes, 12)}."

@@ -4,7 +4,7 @@ import glob
 from collections.abc import Sequence
 from pathlib import Path
 
-from cnnlab.data.sources.folders import image_files, is_image
+from cnnlab.data.sources.tree import image_files, is_image
 from cnnlab.data.text import natural_key
 from cnnlab.errors import DataError
 from cnnlab.progress import SILENT, Progress

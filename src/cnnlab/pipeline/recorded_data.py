@@ -66,7 +66,8 @@ def recorded_dataset(run: Run, progress: Progress) -> Dataset:
             progress.note(f"Passing over {counted(added, 'image')} added since the run began.")
         listing = listing.subset(rows) if added else listing
     recorded = [
-        before.get(item.name, {"split": "", "group": "", "fold": ""}) for item in listing.items
+        before.get(item.name, {"split": "", "group": f"alone {row}", "fold": ""})
+        for row, item in enumerate(listing.items)
     ]
     splits, groups = (np.array([row[key] for row in recorded]) for key in ("split", "group"))
     decoded = decode_source(listing, data, ImageSpec(**record.image), progress)

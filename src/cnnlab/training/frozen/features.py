@@ -15,6 +15,7 @@ from cnnlab.data.rows import cached_rows
 from cnnlab.data.splitting.sampling import Rows
 from cnnlab.progress import Progress
 from cnnlab.training.batches import TrainingData
+from cnnlab.training.devices.device import ON_TENSORFLOW
 
 # Each call rearranges the kernels, so smaller batches are slower.
 _VALUES_PER_BATCH = 24 * 192 * 192 * 3
@@ -30,9 +31,9 @@ def outputs(model: keras.Model, inputs: NDArray[Any], rows: Rows) -> Iterator[ND
         return np.asarray(model.predict_on_batch(filled), np.float32)[: len(batch)]
 
     yield run(0)
-    # A second batch fills the cores that one batch's many small steps leave idle.
-    starts = range(size, len(rows), size)
-    yield from in_threads(lambda some: list(map(run, some)), starts, 2, 1)
+    # A second batch fills the cores that one batch's small steps leave idle. JAX allows only one.
+    starts, at_once = range(size, len(rows), size), 2 if ON_TENSORFLOW else 1
+    yield from in_threads(lambda some: list(map(run, some)), starts, at_once, 1)
 
 
 def as_features(

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -152,3 +153,20 @@ def texture(seed, side=64):
 def save(path, pixels, **options):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(np.asarray(pixels).clip(0, 255).astype(np.uint8)).save(path, **options)
+
+
+@contextmanager
+def serving(*words):
+    """Yield the address of `cnnlab serve`, in a process that cannot import TensorFlow."""
+    start = "import sys; sys.modules['tensorflow'] = None; from cnnlab.cli.main import run; run()"
+    command = [sys.executable, "-c", start, "serve", *map(str, words), "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield (
+                next(line for line in process.stderr if line.startswith("Serving"))
+                .split()[2]
+                .rstrip("/")
+            )
+        finally:
+            process.terminate()
+        assert "Traceback" not in process.stderr.read()

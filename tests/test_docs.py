@@ -5,12 +5,13 @@ import sys
 from pathlib import Path
 
 import pytest
+import requests
 
 from cnnlab.cli.main import cli
 from cnnlab.config.loading import load_config
 from cnnlab.data.sources.builtin import SAMPLE
 from scripts import config_reference
-from tests.helpers import ROOT, invoke, write_classes
+from tests.helpers import ROOT, invoke, serving, write_classes
 
 PAGES = ["../README.md", *sorted(page.name for page in (ROOT / "docs").glob("*.md"))]
 
@@ -43,7 +44,12 @@ def test_a_pages_commands_run_in_order(page, tiny_copy, small_backbone):
     shutil.copytree(SAMPLE, "src/cnnlab/data/sample")
     shutil.copy(SAMPLE / "bag.png", "image.png")
     shutil.copy(tiny_copy / "model.onnx", ".")
+    Path("corrections.csv").write_text("image,label\ntrouser/1_0.png,sneaker\n")
     for words in commands(page):
+        if words[0] == "serve":
+            with serving(*words[1:]) as address:
+                assert requests.post(f"{address}/predict", data=Path("image.png").read_bytes()).ok
+            continue
         result = invoke(*shrunk(words, small_backbone))
         assert result.exit_code == 0, (words, result.stderr)
 

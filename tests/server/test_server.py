@@ -1,9 +1,6 @@
 import http.client
 import io
 import json
-import subprocess
-import sys
-from contextlib import contextmanager
 
 import pytest
 import requests
@@ -13,24 +10,9 @@ from PIL import Image
 from cnnlab.data.sources.builtin import SAMPLE
 from cnnlab.server import limits
 from cnnlab.workflows.train import train
-from tests.helpers import invoke, invoke_json, write_classes
+from tests.helpers import invoke, invoke_json, serving, write_classes
 
-WITHOUT_TENSORFLOW = (
-    "import sys; sys.modules.update(tensorflow=None, keras=None);"
-    "from cnnlab.cli.main import run; run()"
-)
 PICTURES = [SAMPLE / "bag.png", SAMPLE / "trouser.png"]
-
-
-@contextmanager
-def serving(*words):
-    command = [sys.executable, "-c", WITHOUT_TENSORFLOW, "serve", *map(str, words), "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            yield process.stderr.readline().split()[2].rstrip("/")
-        finally:
-            process.terminate()
-        assert "Traceback" not in process.stderr.read()
 
 
 @pytest.fixture(scope="module")

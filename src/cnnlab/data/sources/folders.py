@@ -18,12 +18,10 @@ from cnnlab.data.sources.tables.joining import joined, table_names
 from cnnlab.data.sources.tables.pixels import pixel_layout
 from cnnlab.data.sources.tables.reading import read_table
 from cnnlab.data.sources.tables.sheets import Sheet
-from cnnlab.data.sources.tree import Folder, image_files, is_image, relative, scan
+from cnnlab.data.sources.tree import Folder, relative, scan
 from cnnlab.data.sources.words import are_numbered, split_in
 from cnnlab.data.text import counted, listed
 from cnnlab.errors import DataError
-
-__all__ = ["image_files", "is_image", "read_folders"]
 
 _Read = tuple[Listing, list[Sheet], str]
 """The listing, the tables behind it, and why any other image is left out."""

@@ -145,15 +145,13 @@ def test_a_rare_class_gets_weights_and_picks_the_model():
     write_images("d/train/rare", 3, 10)
     write_images("d/test/common", 0, 100, start=490)
     write_images("d/test/rare", 3, 50, start=10)
-    run = train(
-        "d",
-        ["train.epochs=6"],
-    )
+    run, plain = (train("d", [f"train.class_weights={weights}"]) for weights in ("auto", "none"))
     assert (run.config.train.class_weights, run.config.train.monitor) == (
         "balanced",
         "val_balanced_accuracy",
     )
-    assert run.metrics["per_class"]["rare"]["recall"] > 0.5
+    recall, without = (one.metrics["per_class"]["rare"]["recall"] for one in (run, plain))
+    assert recall > 0.5 and recall >= without
 
 
 def test_fewer_images_than_a_batch_train_and_validation_scores_say_so(tiny_config):

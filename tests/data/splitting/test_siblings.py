@@ -82,7 +82,7 @@ def test_a_chain_of_look_alikes_does_not_swallow_its_class():
 
 def test_look_alikes_mostly_stay_apart():
     sizes = group_sizes(dataset_of(write_classes("d", 150)))
-    assert (sizes == 1).sum() > 0.8 * 300 and sizes.max() <= 30
+    assert (sizes == 1).sum() > 0.9 * 300 and sizes.max() <= 30
 
 
 def test_across_the_users_own_splits_a_sure_sibling_is_left_out_and_a_doubtful_one_is_noted():

@@ -20,7 +20,7 @@ Links = NDArray[np.void]
 LINK = np.dtype([("pair", "<i8", 2), ("kind", "u1")])
 SURE, CLIP, LIKELY = range(3)
 
-_VERSION = 1  # Raise it when the same thumbnails give other links.
+_VERSION = 2  # Raise it when the same thumbnails give other links.
 _TREES, _CROWD, _CLOSE_CROWD = 12, 20, 8
 # The correlation that a pair needs, by that of its pictures with their other neighbours: two
 # handwritten ones are more alike than two exposures of one tile.
@@ -49,18 +49,26 @@ def find_links(thumbnails: Pixels, rows: Rows) -> Links:
     patterns = _in_chunks(lambda part: likeness.patterns(thumbnails[part]), rows)
     neighbours, scores = nearest(patterns, _CROWD, _TREES)
     pairs, straight = _pairs(neighbours), scores.ravel()
-    turned = _candidates(patterns, neighbours)
-    aligned = _in_chunks(lambda part: likeness.best_alignment(*patterns[part.T]), turned)
+    by_spectrum = nearest(
+        likeness.standardised(_in_chunks(likeness.spectra, patterns)), _CROWD, _TREES
+    )[0]
+    # These pairs may match once one of the two is turned or shifted.
+    turned = _pairs(np.hstack([by_spectrum[:, :3], neighbours[:, :1]]))
+    turned = np.unique(np.sort(turned[turned[:, 0] != turned[:, 1]]), axis=0)
     kinds = np.where(_in_clips(pairs, straight, len(rows)), CLIP, LIKELY)
 
     pairs, kinds = np.vstack([pairs, turned]), np.append(kinds, np.full(len(turned), LIKELY))
-    alike = np.concatenate([straight, aligned - _ALIGNMENT_LUCK * (1 - aligned)])
+    alike = np.concatenate([straight, _aligned(patterns, turned)])
     # In a small set, the twentieth neighbour would be of another class.
     crowd_rank = np.clip(len(rows) // 16, _CLOSE_CROWD, _CROWD)
     ranks = np.minimum([crowd_rank, _CLOSE_CROWD], len(rows) - 1) - 1
+    # Simple shapes, such as digits, match strangers well once they are aligned.
+    strangers = (_pairs(found[:, ranks[:1]]) for found in (neighbours, by_spectrum))
+    chance = np.maximum(*(_aligned(patterns, some) for some in strangers))
+    crowds = scores[:, ranks]
+    crowds[:, 0] = np.maximum(crowds[:, 0], chance[neighbours].mean(axis=1))
     # Among a handful of pictures, the last neighbour may be the sibling itself.
-    crowds = scores[:, ranks] * (len(rows) > _CLOSE_CROWD)
-    crowd, close = crowds[pairs].max(axis=1).T
+    crowd, close = (crowds * (len(rows) > _CLOSE_CROWD))[pairs].max(axis=1).T
     plausible = np.flatnonzero((alike > np.interp(crowd, *_LIKELY)) | (kinds == CLIP))
     plausible = plausible[np.argsort(-alike[plausible], kind="stable")]
 
@@ -78,11 +86,9 @@ def _pairs(neighbours: Rows) -> Rows:
     return np.column_stack([np.repeat(np.arange(count), each), neighbours.ravel()])
 
 
-def _candidates(patterns: Vectors, neighbours: Rows) -> Rows:
-    """Return the pairs that may match once one of the two is turned or shifted."""
-    spectra = likeness.standardised(_in_chunks(likeness.spectra, patterns))
-    pairs = _pairs(np.hstack([nearest(spectra, 3, _TREES)[0], neighbours[:, :1]]))
-    return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]]), axis=0)
+def _aligned(patterns: Vectors, pairs: Rows) -> Vectors:
+    best = _in_chunks(lambda part: likeness.best_alignment(*patterns[part.T]), pairs)
+    return best - _ALIGNMENT_LUCK * (1 - best)
 
 
 def _in_clips(pairs: Rows, scores: Vectors, count: int) -> NDArray[np.bool_]:

@@ -61,14 +61,14 @@ def solve(problem: Problem, penalty: float | None = None) -> Solution:
     if penalty is None:
         sample = problem.only(slice(None, None, len(problem.rows) // _PENALTY_SAMPLE + 1))
         tried = list(_solutions(sample, PENALTIES))
-        best = min(tried, key=lambda one: errors(sample, one.left_out).sum())
+        best = min(tried, key=lambda one: _errors(sample, one.left_out).sum())
         if len(sample.rows) == len(problem.rows):
             return best
         penalty = best.penalty
     return next(_solutions(problem, (penalty,)))
 
 
-def errors(problem: Problem, scores: Floats) -> Floats:
+def _errors(problem: Problem, scores: Floats) -> Floats:
     """Return each image's squared error, after the rescaling that calibration could make."""
     weights = problem.weights[:, None]
     truth, given = (one - np.average(one, 0, problem.weights) for one in (problem.targets, scores))

@@ -103,8 +103,11 @@ class _Trials:
             self._problems[candidate] = self.network(candidate).problem(self.sample)
         problem, task = self._problems[candidate].only(used), TASKS[self.experiment.dataset.task]
         logits = ridge.solve(problem).left_out
-        accuracy = task.history_scores(task.probabilities(logits), problem.targets)["accuracy"]
-        return _Evidence(ridge.errors(problem, logits), accuracy)
+        # Raw scores would favour a network that is near on easy images over one that is right.
+        calibrated = task.calibrate(logits, problem.targets, None).applied(logits)
+        probabilities = task.probabilities(calibrated)
+        errors = problem.weights * ((probabilities - problem.targets) ** 2).sum(axis=1)
+        return _Evidence(errors, task.history_scores(probabilities, problem.targets)["accuracy"])
 
 
 class _Network:

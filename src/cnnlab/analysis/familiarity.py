@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 SAMPLE = 800
 _DIRECTIONS, _MOST_FEATURES, _FOLDS = 64, 4096, 4
-_MARKED = 0.02
+_MARKED = 0.03
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def _limit(distances: Floats) -> float:
     rank = math.ceil((len(distances) + 1) * (1 - _MARKED))
     if rank <= len(distances):
         return float(np.sort(distances)[rank - 1])
-    # So few images would not show one in fifty, so the limit lies beyond the farthest.
+    # So few images would not show that share, so the limit lies beyond the farthest.
     return float(min(distances.max() + distances.std(), 1 - 1e-3))
 
 

@@ -88,7 +88,7 @@ def _pairs(neighbours: Rows) -> Rows:
 
 def _aligned(patterns: Vectors, pairs: Rows) -> Vectors:
     best = _in_chunks(lambda part: likeness.best_alignment(*patterns[part.T]), pairs)
-    return best - _ALIGNMENT_LUCK * (1 - best)
+    return np.asarray(best - _ALIGNMENT_LUCK * (1 - best))
 
 
 def _in_clips(pairs: Rows, scores: Vectors, count: int) -> NDArray[np.bool_]:

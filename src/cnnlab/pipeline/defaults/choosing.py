@@ -23,7 +23,7 @@ from cnnlab.training.frozen.finetune import frozen_features
 from cnnlab.training.frozen.ridge import ridge_problem
 from cnnlab.training.preparing import load_first_weights, training_data
 
-_SAMPLE, _FEWEST_FOR_LIGHT = 320, 200
+_SAMPLES, _FEWEST_FOR_LIGHT = (320, 1280), 200
 _NEARLY_PERFECT, _HARD = 0.995, 0.9
 _STANDARD_ERRORS = 2
 
@@ -41,8 +41,12 @@ def with_network_chosen(experiment: Experiment, progress: Progress) -> Experimen
         progress.note(f"Using {LIGHT.name}, as the images are too many for a larger network.")
         return experiment
     trials, rows = _Trials(experiment, progress), dataset.rows[TRAIN]
-    folds = dataset.folds[trials.sample]
-    chosen, reason = trials.choice(folds >= 0)
+    for size in _SAMPLES:
+        folds = dataset.folds[trials.draw(size)]
+        chosen, reason = trials.choice(folds >= 0)
+        # A win on a small sample may be luck, so it must hold on a larger one.
+        if chosen == USUAL or not trials.has_tried(USUAL) or size >= len(rows):
+            break
     height, width = chosen.size(trials.shape)
     progress.note(f"Chose {chosen.name} at {height}x{width}: {reason}.")
     held_out = {}
@@ -58,12 +62,19 @@ def with_network_chosen(experiment: Experiment, progress: Progress) -> Experimen
 
 class _Trials:
     def __init__(self, experiment: Experiment, progress: Progress) -> None:
-        self.experiment, self.progress, dataset = experiment, progress, experiment.dataset
-        rows, self.shape = dataset.rows[TRAIN], typical_shape(_listing(dataset))
-        # By content, so that a changed label does not change the images to compute features for.
-        self.sample = np.sort(rows[np.argsort(dataset.digests[rows], kind="stable")[:_SAMPLE]])
+        self.experiment, self.progress = experiment, progress
+        self.shape = typical_shape(_listing(experiment.dataset))
         self._networks: dict[Candidate, _Network] = {}
+
+    def draw(self, size: int) -> Rows:
+        """By content, so that a changed label does not change the images that need features."""
+        rows, digests = self.experiment.dataset.rows[TRAIN], self.experiment.dataset.digests
+        self.sample: Rows = np.sort(rows[np.argsort(digests[rows], kind="stable")[:size]])
         self._problems: dict[Candidate, ridge.Problem] = {}
+        return self.sample
+
+    def has_tried(self, candidate: Candidate) -> bool:
+        return candidate in self._problems
 
     def network(self, candidate: Candidate) -> "_Network":
         if candidate not in self._networks:

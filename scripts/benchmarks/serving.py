@@ -87,7 +87,8 @@ def main(run, image, count=None):
             return soak(process, port, picture, int(count))
     form = encode_multipart_formdata({"file": (Path(image).name, picture)})
     theirs = sys.executable, PEERS / "fastapi_keras.py", Path(run, "model.keras")
-    for name, command in (("cnnlab serve", ours), ("FastAPI and Keras", theirs)):
+    peers = {f"FastAPI and Keras, {kind}": (*theirs, kind) for kind in ("usual", "tuned")}
+    for name, command in ({"cnnlab serve": ours} | peers).items():
         with serving(*command) as (_, port, ready):
             rate(port, form, 1)
             print(

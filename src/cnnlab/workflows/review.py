@@ -15,6 +15,8 @@ from cnnlab.runs.folder import Run
 from cnnlab.tasks.registry import TASKS
 from cnnlab.tasks.task import Floats
 
+_ODDS_TO_OVERRULE = 10
+
 
 def review(run: Run, progress: Progress = SILENT) -> Review:
     run.require_finished()
@@ -31,9 +33,15 @@ def review(run: Run, progress: Progress = SILENT) -> Review:
             unseen = _from_the_others(dataset, own)
         found.append(unseen)
     rows, probabilities = np.concatenate([dataset.rows[s] for s in splits]), np.concatenate(found)
-    belief = task.confidence(probabilities, dataset.targets(rows))
+    given, answer = (
+        dataset.targets(rows),
+        task.decide(probabilities, calibration_of(run.record).thresholds),
+    )
+    belief = task.confidence(probabilities, given)
     order = np.argsort(belief, kind="stable")
-    chosen = task.decide(probabilities[order], calibration_of(run.record).thresholds)
+    # A label is evidence too. Overruling it lightly would teach the model its own mistakes.
+    overruled = task.confidence(probabilities, answer) > _ODDS_TO_OVERRULE * belief
+    chosen = np.where(overruled[:, None], answer, given)[order]
     corrections = run.config.data.corrections
     return Review(
         dataset,

@@ -31,9 +31,9 @@ def load_images(pictures: Iterable[Picture], spec: ImageSpec) -> Iterator[Pixels
     first = list(islice(remaining, _LOOK_AHEAD))
     known = pictures if isinstance(pictures, Sequence | np.ndarray) else first
     work = partial(_load_each, spec, {} if spec.range else _array_specs(known, spec))
-    jobs, workers = chain(first, remaining), worker_count()
     if len(first) == 1:  # Starting a thread would take longer than a small picture.
         return iter(work(first))
+    jobs, workers = chain(first, remaining), worker_count()
     if all(map(_is_small, first)):
         processes = min(workers, len(known) // FILES_PER_PROCESS)
         if processes > 1 and all(isinstance(picture, str | Path) for picture in known):

@@ -140,7 +140,9 @@ def test_sixteen_bit_training_learns(tiny_config, precision):
     assert run.record.precision == precision and run.metrics["accuracy"] > 0.3
 
 
-def test_a_rare_class_gets_weights_and_picks_the_model():
+def test_a_rare_class_gets_weights_and_picks_the_model(published_weights):
+    for name in ("mobilenetv3_large", "efficientnetv2_s"):
+        published_weights(name)
     write_images("d/train/common", 0, 490)
     write_images("d/train/rare", 3, 10)
     write_images("d/test/common", 0, 100, start=490)

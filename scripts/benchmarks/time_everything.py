@@ -40,13 +40,19 @@ train: {epochs: 1, batch_size: 256, learning_rate: 0.01}
 sweep: {method: grid, space: {seed: [1, 2]}}
 """
 ONE = "data/0/0.jpg"
+ONE_BY_ONE = (
+    "--set data.source=fashion_sample --set data.limit=333 --set train.batch_size=1 "
+    "--set train.epochs=1 --set runtime.precision=float32"
+)
 COMMANDS = {
     "--help": "--help",
     "init": "init",
     "check, cold cache": "check data",
     "check": "check data",
+    "check, a CSV of pixels": "check pixels.csv",
     "train, cold cache": "train tiny.yaml --out runs/cold",
     "train": "train tiny.yaml --out runs/0",
+    "train, 300 batches of one": f"train scratch {ONE_BY_ONE} --out runs/single",
     "resume --epochs 2": "resume runs/0 --epochs 2",
     "sweep, 2 trials": "sweep tiny.yaml",
     "find-lr": "find-lr tiny.yaml",
@@ -57,6 +63,8 @@ COMMANDS = {
     "predict, one image": f"predict {ONE}",
     "predict, all images": "predict data --run runs/0 --csv all.csv --force",
     "report": "report runs/0",
+    "review": "review runs/0 --force",
+    "threshold": "threshold runs/0 --class 0 --recall 0.5 --force",
     "explain": f"explain {ONE} --run runs/0",
     "inspect": f"inspect {ONE} --run runs/0",
     "compare": "compare RUNS",
@@ -88,6 +96,14 @@ def write_pictures(folder, wanted):
         Image.fromarray(pixels).save(folder / str(label) / f"{number}.jpg", quality=90)
 
 
+def write_table(path, wanted):
+    """A label and 784 pixels in each row, as contests give MNIST."""
+    pixels = np.random.default_rng(0).integers(256, size=(wanted.images, 784))
+    rows = np.column_stack([np.arange(wanted.images) % wanted.classes, pixels])
+    header = ",".join(["label", *(f"pixel{at}" for at in range(784))])
+    np.savetxt(path, rows, "%d", ",", header=header, comments="")
+
+
 def jobs(wanted):
     runs = " ".join(f"runs/{number}" for number in range(wanted.runs))
     for name, words in COMMANDS.items():
@@ -99,6 +115,7 @@ def jobs(wanted):
 def time_all(folder, wanted, only):
     if not (folder / "data").exists():
         write_pictures(folder / "data", wanted)
+        write_table(folder / "pixels.csv", wanted)
     (folder / "tiny.yaml").write_text(CONFIG)
     if "train" in only or not only:
         shutil.rmtree(folder / "runs", ignore_errors=True)

@@ -43,7 +43,7 @@ def assert_close(ours, theirs, tolerance):
 @pytest.mark.parametrize("activation", ["relu", "silu"])
 def test_outputs_gradients_and_moving_statistics_match_stock_keras(blocks, activation):
     model = preset("cifar10_sgd", f"model.blocks={blocks}", f"model.activation={activation}").model
-    fast = build_network(model, replace(PLAN, fast=True, tf_layers=True, winograd=True))
+    fast = build_network(model, replace(PLAN, fast=True, tf_layers=True))
     stock = restore_network(model, PLAN, weights.read(weights.model_variables(fast)))
     kinds, wide = set(map(type, fast.layers)), "128" in blocks
     assert FusedBatchNorm in kinds
@@ -86,6 +86,41 @@ def test_pooled_winograd_is_a_convolution_and_a_max_pool(shape):
     expected = keras.ops.max_pool(keras.ops.conv(values, layer.kernel, padding="same"), 2)
     assert pooled.shape == expected.shape == layer.compute_output_shape(values.shape)
     assert_close(pooled, expected, 1e-5)
+
+
+@pytest.mark.parametrize("kind", [WinogradConv2D, PooledWinogradConv2D])
+@pytest.mark.parametrize("shape", [(2, 2), (3, 3), (5, 6), (7, 7), (8, 8)])
+def test_winograd_in_bfloat16_is_within_three_percent_of_the_plain_layer(kind, shape):
+    values = tf.constant(np.random.default_rng(0).normal(size=(8, *shape, 128)), "float32")
+    fast = kind(128, 3, padding="same", dtype="mixed_bfloat16")
+    plain = keras.layers.Conv2D(128, 3, padding="same")
+    fast(values), plain(values)
+    plain.set_weights(fast.get_weights())
+
+    def outputs_and_gradients(layer, pool):
+        with tf.GradientTape() as tape:
+            tape.watch(values)
+            outputs = keras.ops.max_pool(tf.cast(layer(values), "float32"), pool)
+            loss = tf.nn.l2_loss(outputs)
+        return outputs, *tape.gradient(loss, [values, layer.kernel.value])
+
+    results = zip(
+        outputs_and_gradients(fast, 1), outputs_and_gradients(plain, kind.pool), strict=True
+    )
+    # Rounding can hand a pool's gradient to a close runner-up, so only its outputs compare.
+    for ours, theirs in list(results)[: 1 if kind.pool > 1 else None]:
+        assert_close(ours.numpy(), theirs.numpy(), 0.03)
+
+
+@pytest.mark.parametrize(("policy", "used"), [("mixed_bfloat16", True), ("mixed_float16", False)])
+def test_winograd_takes_only_small_wide_maps_in_sixteen_bits(policy, used):
+    blocks = (
+        "[{filters: 128, convs: 2, pool_early: true}, {filters: 128, convs: 2, pool_early: true}]"
+    )
+    model = preset("cifar10_sgd", f"model.blocks={blocks}").model
+    fast = build_network(model, replace(PLAN, fast=True, tf_layers=True, policy=policy))
+    chosen = [layer.name for layer in fast.layers if isinstance(layer, WinogradConv2D)]
+    assert chosen == ["block2_conv2"] * used
 
 
 def test_cheap_dropout_drops_its_share_and_keeps_the_mean():

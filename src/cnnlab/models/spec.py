@@ -23,7 +23,7 @@ class ModelSpec:
     fast: bool = False
     """Skip work that changes no result."""
     tf_layers: bool = False
-    winograd: bool = False
+    """Use the stand-ins for TensorFlow on a CPU."""
     policy: str = "float32"
     batch_norm_momentum: float = 0.9
     architecture: str | None = None
@@ -60,11 +60,9 @@ class ModelSpec:
 
     def faster_conv(self, x: Any, block: Block, kernel: int, pooled: bool = False) -> Any:
         """Return a faster class for this convolution (and the pool after it), if there is one."""
-        height, width, channels = x.shape[1:]
-        suited = self.winograd and (kernel, block.padding) == (3, "same")
-        if not (suited and winograd.pays(height, width, channels, block.filters)):
+        suited = self.tf_layers and (kernel, block.padding) == (3, "same")
+        if not suited or (pooled and (block.pool, block.pool_padding) != ("max", "valid")):
             return None
-        if not pooled:
-            return winograd.WinogradConv2D
-        plain_pool = (block.pool, block.pool_padding) == ("max", "valid")
-        return winograd.PooledWinogradConv2D if plain_pool else None
+        layer = winograd.PooledWinogradConv2D if pooled else winograd.WinogradConv2D
+        dtype = self.policy.removeprefix("mixed_")
+        return layer if winograd.pays(x.shape[1:], block.filters, layer.pool, dtype) else None

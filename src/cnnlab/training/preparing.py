@@ -38,7 +38,6 @@ def training_network(
         seed=config.seed,
         fast=True,
         tf_layers=not device.uses_xla,
-        winograd=not device.uses_xla and device.precision == "float32",
         policy=device.policy,
         # BatchNorm's statistics must catch up within an epoch, however short, to be validated.
         batch_norm_momentum=min(max(1 - 4 / steps[0], 0.3), spec.batch_norm_momentum),

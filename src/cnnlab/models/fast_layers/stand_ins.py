@@ -5,6 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+_compiled = tf.function(jit_compile=True, autograph=False)
+
 
 class FusedBatchNorm(keras.layers.BatchNormalization):  # type: ignore[misc]
     """One oneDNN or cuDNN kernel, in place of Keras's dozen passes over the feature map."""
@@ -52,14 +54,22 @@ class CheapDropout(keras.layers.Dropout):  # type: ignore[misc]
 
 
 @keras.saving.register_keras_serializable("cnnlab")  # type: ignore[untyped-decorator]
-def lean_silu(inputs: Any) -> Any:
-    """Keeps the sigmoid for the gradient, which halves the passes over the feature map."""
+def compiled_silu(inputs: Any) -> Any:
+    """One pass over the feature map, and one for the gradient. XLA is fast only at such steps."""
+    return tf.custom_gradient(lambda x: (_silu(x), lambda above: _silu_gradient(x, above)))(inputs)
 
-    def with_gradient(x: Any) -> Any:
-        gate = tf.sigmoid(x)
-        return x * gate, lambda above: above * (gate + tf.raw_ops.SigmoidGrad(y=gate, dy=x))
 
-    return tf.custom_gradient(with_gradient)(inputs)
+@_compiled
+def _silu(x: Any) -> Any:
+    wide = tf.cast(x, tf.float32)
+    return tf.cast(wide * tf.sigmoid(wide), x.dtype)
+
+
+@_compiled
+def _silu_gradient(x: Any, above: Any) -> Any:
+    wide = tf.cast(x, tf.float32)
+    gate = tf.sigmoid(wide)
+    return tf.cast(tf.cast(above, tf.float32) * gate * (1 + wide * (1 - gate)), x.dtype)
 
 
 @keras.saving.register_keras_serializable("cnnlab")  # type: ignore[untyped-decorator]
@@ -72,5 +82,5 @@ STAND_INS = {
     "gelu": fused_gelu,
     keras.layers.BatchNormalization: FusedBatchNorm,
     keras.layers.Dropout: CheapDropout,
-    keras.activations.silu: lean_silu,
+    keras.activations.silu: compiled_silu,
 }

@@ -1,7 +1,7 @@
 """3x3 convolution by Winograd's algorithm (Lavin and Gray, 2016), as matrix products.
 
-It needs down to a sixth of the multiplications, which pays on a CPU in float32 once a layer is
-wide. In 16 bits it would be too inexact, and GPU libraries choose it by themselves.
+It needs down to a sixth of the multiplications, which pays on a CPU once a layer is wide. GPU
+libraries choose it by themselves.
 """
 
 from dataclasses import dataclass
@@ -13,8 +13,10 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-# Rounding errors are 1e-5 with this tile, and more than double with each further pixel.
-_LARGEST_TILE = 8
+# Rounding errors more than double with each further pixel. These tiles give 2e-5 and 2e-2.
+_LARGEST_TILE = {"float32": 8, "bfloat16": 4}
+# Up to this many pixels, one product transforms a map faster than a product for each axis.
+_SMALL_MAP = {"float32": 16, "bfloat16": 64}
 
 
 @dataclass(frozen=True)
@@ -28,13 +30,19 @@ class _Axis:
     out_of: NDArray[np.float32]
 
 
-def pays(height: int, width: int, channels: int, filters: int) -> bool:
-    rows, columns = (len(_axis(side, side).into) for side in (height, width))
+def pays(shape: tuple[int, int, int], filters: int, pool: int, dtype: str) -> bool:
+    height, width, channels = shape
+    if dtype not in _LARGEST_TILE or min(channels, filters) < 32 or min(height, width) < pool:
+        return False
+    rows, columns = (len(_axis(side, pool, dtype).into) for side in (height, width))
     products = rows * columns * channels * filters
-    transforms = (channels + filters) * rows * width * (height + columns)
-    # The transforms are bound by memory, and run at about half the speed.
-    cheaper = products + 2 * transforms < 0.85 * 9 * height * width * channels * filters
-    return cheaper and min(channels, filters) >= 32
+    plain = 9 * height * width * channels * filters
+    # The transforms are bound by memory. These weights are fitted to timings.
+    if dtype == "float32":
+        transforms = 2 * (channels + filters) * rows * width * (height + columns)
+        return products + transforms < 0.85 * plain
+    transforms = 120 * (channels + filters) * rows * columns
+    return height * width <= _SMALL_MAP[dtype] and products + transforms < 1.4 * plain
 
 
 class WinogradConv2D(keras.layers.Conv2D):  # type: ignore[misc]
@@ -48,20 +56,14 @@ class WinogradConv2D(keras.layers.Conv2D):  # type: ignore[misc]
 
     def convolution_op(self, inputs: Any, kernel: Any) -> Any:
         _, height, width, channels = inputs.shape
-        down, across = (_axis(side, side - side % self.pool) for side in (height, width))
-        rows, columns = len(down.into), len(across.into)
+        dtype = self.compute_dtype
+        down, across = (_axis(side, self.pool, dtype) for side in (height, width))
+        both = np.kron(down.kernel, across.kernel).astype(np.float32)
+        kernel = ops.cast(_times(both, ops.cast(kernel, "float32")), dtype)
         # With the batch behind both image axes, each step is one large product.
         x = ops.transpose(ops.reshape(inputs, (-1, height * width, channels)), (1, 0, 2))
-        x = ops.matmul(down.into[None], ops.reshape(x, (1, height, -1)))
-        x = ops.matmul(across.into[None], ops.reshape(x, (rows, width, -1)))
-        both = np.kron(down.kernel, across.kernel).astype(np.float32)
-        kernel = ops.matmul(both[None], ops.reshape(kernel, (1, 9, -1)))
-        x = ops.matmul(
-            ops.reshape(x, (down.points, down.tiles, across.points, -1, channels)),
-            ops.reshape(kernel, (down.points, 1, across.points, channels, self.filters)),
-        )
-        x = ops.matmul(across.out_of[None], ops.reshape(x, (rows, columns, -1)))
-        x = ops.matmul(down.out_of[None], ops.reshape(x, (1, rows, -1)))
+        convolve = _at_once if height * width <= _SMALL_MAP[dtype] else _axis_by_axis
+        x = convolve(x, ops.reshape(kernel, (-1, channels, self.filters)), down, across)
         if self.pool > 1:
             x = ops.reshape(x, (1, len(down.out_of), len(across.out_of), -1))
             x = ops.max_pool(x, self.pool)
@@ -76,8 +78,33 @@ class PooledWinogradConv2D(WinogradConv2D):
     pool = 2
 
 
-def _axis(side: int, outputs: int) -> _Axis:
-    tiles = ceil(outputs / _LARGEST_TILE)
+def _at_once(x: Any, kernel: Any, down: _Axis, across: _Axis) -> Any:
+    places = np.arange(len(down.into) * len(across.into))
+    by_point = places.reshape(down.points, down.tiles, across.points, -1).swapaxes(1, 2).ravel()
+    x = _times(np.kron(down.into, across.into)[by_point], x)
+    x = ops.matmul(ops.reshape(x, (kernel.shape[0], -1, kernel.shape[1])), kernel)
+    return _times(np.kron(down.out_of, across.out_of)[:, by_point], x)
+
+
+def _axis_by_axis(x: Any, kernel: Any, down: _Axis, across: _Axis) -> Any:
+    rows, (_, channels, filters) = len(down.into), kernel.shape
+    x = _times(across.into, _times(down.into, x), rows)
+    x = ops.matmul(
+        ops.reshape(x, (down.points, down.tiles, across.points, -1, channels)),
+        ops.reshape(kernel, (down.points, 1, across.points, channels, filters)),
+    )
+    return _times(down.out_of, _times(across.out_of, x, rows))
+
+
+def _times(matrix: NDArray[np.float32], x: Any, slices: int = 1) -> Any:
+    """Multiply along the leading axis of each of x's slices."""
+    x = ops.reshape(x, (slices, matrix.shape[1], -1))
+    return ops.matmul(ops.cast(matrix[None], x.dtype), x)
+
+
+def _axis(side: int, pool: int, dtype: str) -> _Axis:
+    outputs = side - side % pool
+    tiles = ceil(outputs / _LARGEST_TILE[dtype])
     tile = ceil(outputs / tiles)
     points = tile + 2
     into = np.zeros((points, tiles, tiles * tile + 2), np.float32)

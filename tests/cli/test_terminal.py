@@ -41,6 +41,13 @@ def test_bars_show_on_a_terminal_alone_and_obey_no_color():
     assert "Listing images" in plain and not COLOR.search(plain)
 
 
+def test_a_long_message_breaks_between_words_and_only_on_a_terminal():
+    words = "train", "quickstart", "--set", "train.scales=[0.5]"
+    piped, (_, shown) = python("-m", "cnnlab", *words).stderr, on_a_terminal(*words)
+    assert max(map(len, piped.splitlines())) > 80 >= max(map(len, shown.splitlines()))
+    assert shown.split() == piped.split()
+
+
 def test_the_bar_moves_while_tensorflow_loads():
     _, shown = on_a_terminal("summary", "quickstart")
     assert shown.count("Loading Keras") > 2

@@ -2,9 +2,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image
 
-from cnnlab.reporting.charts import draw_classes
+from cnnlab.reporting.charts import draw_classes, draw_curves
 from cnnlab.reporting.console import table
 from cnnlab.reporting.grids import draw_grid, prediction_tile
 from cnnlab.reporting.style import legible
@@ -27,3 +28,27 @@ def test_any_name_can_be_drawn():
 
 def test_tables_align_wide_letters_and_defuse_control_characters():
     assert table([["猫", "1"], ["a\x1b", "22"]]) == "猫      1\na\\x1b  22"
+
+
+@pytest.mark.parametrize(
+    ("monitor", "classes", "expected"),
+    [
+        ("val_balanced_accuracy", 10, ["Loss", "Accuracy", "Balanced accuracy (picks the epoch)"]),
+        ("val_accuracy", 10, ["Loss", "Accuracy (picks the epoch)", "Top-5 accuracy"]),
+        ("val_loss", 6, ["Loss (picks the epoch)", "Accuracy", "Seconds"]),
+    ],
+)
+def test_the_curves_show_what_picks_the_epoch(monitor, classes, expected, monkeypatch):
+    titles = []
+
+    def note_titles(figure, path, **_):
+        titles.extend(axes.get_title("left") for axes in figure.axes)
+        path.touch()
+
+    monkeypatch.setattr(Figure, "savefig", note_titles)
+    keys = {"loss", "accuracy", "top5_accuracy", monitor.removeprefix("val_")}
+    row = dict.fromkeys(
+        ["epoch", "seconds", "learning_rate", *keys, *(f"val_{k}" for k in keys)], 1
+    )
+    draw_curves(Path("curves.png"), [row], 1, monitor, classes)
+    assert [title for title in titles if title != "Learning rate"] == expected

@@ -32,7 +32,7 @@ def check(
     if as_json:
         shared.echo_json(audit_json(audit))
     else:
-        click.echo(audit_text(audit))
+        shared.echo(audit_text(audit))
     if audit.siblings:
         out = out or figure_path("check")
         draw_contact_sheet(out, audit)
@@ -55,14 +55,14 @@ def cache(clear: bool) -> None:
     entries = cache.entries()
     if clear:
         freed = sum(entry.size for entry in entries if cache.remove(entry))
-        click.echo(f"Freed {freed / 1e6:,.0f} MB in {cache.cache_folder()}.")
+        shared.echo(f"Freed {freed / 1e6:,.0f} MB in {cache.cache_folder()}.")
         return
     rows = [["Kind", "Entries", "MB"]]
     for kind in sorted({entry.kind for entry in entries}):
         sizes = [entry.size for entry in entries if entry.kind == kind]
         rows.append([kind, str(len(sizes)), f"{sum(sizes) / 1e6:,.1f}"])
-    click.echo(f"{cache.cache_folder()} (limit {cache.cache_limit() / 1e9:g} GB)")
-    click.echo(table(rows) if entries else "The cache is empty.")
+    shared.echo(f"{cache.cache_folder()} (limit {cache.cache_limit() / 1e9:g} GB)")
+    shared.echo(table(rows) if entries else "The cache is empty.")
 
 
 COMMANDS = (check, cache)

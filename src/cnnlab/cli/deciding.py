@@ -42,7 +42,7 @@ def review(run: str | None, count: int, out: Path | None, as_json: bool, force: 
         shared.echo_json(found.as_json())
     else:
         rows = [[one["image"], one["label"], one["suggested"]] for one in found.as_json()[:10]]
-        click.echo(table([["Image", "Label", "Suggested"], *rows], left=3))
+        shared.echo(table([["Image", "Label", "Suggested"], *rows], left=3))
     if out or not as_json:
         again = command(
             "train", chosen.folder / CONFIG, "--set", "data.corrections=corrections.csv"
@@ -103,7 +103,7 @@ def threshold(
     if as_json:
         shared.echo_json(point.values)
     else:
-        click.echo(operating_text(point.values))
+        shared.echo(operating_text(point.values))
     use = command("predict", "IMAGE", "--run", chosen.folder, "--threshold", out)
     progress.note(f"The curve is drawn in {drawn}. To apply the threshold:\n  {use}")
 

@@ -47,7 +47,7 @@ def explain(
     require_writable(out, force=force, inputs=pictures)
     found = explain(choose_run(run, progress), pictures, class_name, progress)
     draw_explanations(out := out or figure_path("explain"), found)
-    click.echo(table([[one.name, one.label, f"{one.probability:.1%}"] for one in found], left=2))
+    shared.echo(table([[one.name, one.label, f"{one.probability:.1%}"] for one in found], left=2))
     progress.note(f"Drawn in {out}.")
 
 
@@ -71,7 +71,7 @@ def inspect(image: str, run: str | None, out: Path | None, force: bool) -> None:
     require_writable(out, force=force, inputs=[image])
     progress = shared.console()
     inspection = inspect(choose_run(run, progress), image, progress)
-    click.echo(inspection_text(inspection))
+    shared.echo(inspection_text(inspection))
     draw_inspection(out := out or figure_path("inspect"), inspection)
     progress.note(f"The feature maps and filters are drawn in {out}.")
 
@@ -111,7 +111,7 @@ def compare(
     if as_json:
         shared.echo_json(comparison)
     else:
-        click.echo(comparison_text(comparison))
+        shared.echo(comparison_text(comparison))
     if out or not as_json:
         from cnnlab.reporting.charts import draw_overlaid
 
@@ -135,10 +135,10 @@ def sweep(target: str, overrides: tuple[str, ...]) -> None:
     from cnnlab.workflows.sweep import sweep
 
     result = sweep(target, overrides, shared.console())
-    click.echo(
+    shared.echo(
         f"\n{trials_text(result.trials, result.monitor)}\n\n{headline(result.winner.metrics)}"
     )
-    click.echo(f"\nThe winner is {result.winner.folder}, and its config {result.config}.")
+    shared.echo(f"\nThe winner is {result.winner.folder}, and its config {result.config}.")
 
 
 @click.command("find-lr")
@@ -161,7 +161,7 @@ def find_lr(target: str, overrides: tuple[str, ...], out: Path | None, force: bo
     require_writable(out, force=force, inputs=inputs.of_experiment(target, overrides, progress))
     test = find_lr(target, overrides, progress)
     draw_range_test(out := out or figure_path("find-lr"), test.rates, test.losses, test.suggestion)
-    click.echo(f"Try --set train.learning_rate={test.suggestion:g}")
+    shared.echo(f"Try --set train.learning_rate={test.suggestion:g}")
     progress.note(f"The losses are drawn in {out}.")
 
 

@@ -29,9 +29,9 @@ class Commands(click.Group):
             message, status = f"{where}{error.strerror or error}.", 1
         except MemoryError:
             message, status = "Out of memory. Lower data.size or train.batch_size.", 1
-        from cnnlab.reporting.console import printable
+        from cnnlab.reporting.console import printable, wrapped
 
-        click.echo(f"Error: {printable(message)}", err=True)
+        click.echo(wrapped(f"Error: {printable(message)}", sys.stderr), err=True)
         raise click.exceptions.Exit(status)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -1,6 +1,7 @@
 """Options and steps that several commands share."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,12 @@ def console() -> Progress:
     from cnnlab.reporting.console import ConsoleProgress
 
     return ConsoleProgress()
+
+
+def echo(text: str) -> None:
+    from cnnlab.reporting.console import wrapped
+
+    click.echo(wrapped(text, sys.stdout))
 
 
 def echo_json(values: object) -> None:

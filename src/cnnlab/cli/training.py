@@ -64,14 +64,14 @@ def init(preset: str | None, out: Path | None, force: bool) -> None:
     texts = {name: path.read_text("utf-8") for name, path in presets().items()}
     if preset is None:
         titles = [[name, text.splitlines()[0].lstrip("# ")] for name, text in texts.items()]
-        click.echo(table(titles, left=2))
+        shared.echo(table(titles, left=2))
         return
     if preset not in texts:
         raise ConfigError(f"There is no preset '{preset}'. Choose from {', '.join(texts)}.")
     out = out or Path(f"{preset}.yaml")
     require_writable(out, force=force, inputs=presets().values())
     write_text(out, texts[preset])
-    click.echo(f"Wrote {out}. Edit it, then run: {command('train', out)}")
+    shared.echo(f"Wrote {out}. Edit it, then run: {command('train', out)}")
 
 
 @click.command()
@@ -93,7 +93,7 @@ def summary(target: str, overrides: tuple[str, ...], as_json: bool) -> None:
         parameters, flops = sum(x["parameters"] for x in layers), sum(x["flops"] for x in layers)
         shared.echo_json({"parameters": parameters, "flops": flops, "layers": layers})
     else:
-        click.echo(table(layer_rows(layers), left=3))
+        shared.echo(table(layer_rows(layers), left=3))
 
 
 def _echo_result(run: "Run") -> None:
@@ -105,9 +105,9 @@ def _echo_result(run: "Run") -> None:
         return  # This was a worker; the chief has the results.
     fashion = run.record.source.startswith("fashion_")
     picture = SAMPLE / "ankle_boot.png" if fashion else "IMAGE"
-    click.echo(f"\n{headline(run.metrics)}\n\nSaved in {run.folder}; see its report.html. Next:")
-    click.echo(f"  {command('evaluate', run.folder)}")
-    click.echo(f"  {command('predict', picture, '--run', run.folder)}")
+    shared.echo(f"\n{headline(run.metrics)}\n\nSaved in {run.folder}; see its report.html. Next:")
+    shared.echo(f"  {command('evaluate', run.folder)}")
+    shared.echo(f"  {command('predict', picture, '--run', run.folder)}")
 
 
 COMMANDS = (train, resume, init, summary)

@@ -40,7 +40,7 @@ def evaluate(run: str | None, data: str | None, as_json: bool) -> None:
     if as_json:
         shared.echo_json(metrics)
     else:
-        click.echo(evaluation(metrics))
+        shared.echo(evaluation(metrics))
 
 
 @click.command()
@@ -128,12 +128,14 @@ def export(run: str | None, kind: str, int8: bool, out: Path | None, force: bool
     out, is_folder = out or default_path(chosen, kind, int8), kind == "savedmodel"
     require_writable(out, force=force, inputs=inputs.of_run(chosen), may_be_folder=is_folder)
     done = export(chosen, kind, int8, out, progress)
-    click.echo(
+    shared.echo(
         f"Wrote {done.path}: {done.size / 1e6:.2f} MB, {1000 * done.latency:.2f} ms an image."
     )
-    click.echo(f"It agrees with the run's model on {done.agreement:.2%} of {done.images:,} images.")
+    shared.echo(
+        f"It agrees with the run's model on {done.agreement:.2%} of {done.images:,} images."
+    )
     if int8:
-        click.echo(change_text(done.score_title, done.score_change, done.recall_changes))
+        shared.echo(change_text(done.score_title, done.score_change, done.recall_changes))
 
 
 @click.command()

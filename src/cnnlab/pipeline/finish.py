@@ -125,7 +125,8 @@ def _draw_figures(run: Run, config: Config, state: Checkpoint, scored: Scored) -
     from cnnlab.training.augment import preview
 
     dataset = scored.dataset
-    draw_curves(run.folder / "curves.png", state.history, run.record.best_epoch or 0)
+    kept, monitor = run.record.best_epoch or 0, config.train.monitor
+    draw_curves(run.folder / "curves.png", state.history, kept, monitor, len(dataset.classes))
     draw_classes(run.folder / "confusion.png", scored.metrics)
 
     grid, rng = config.train.grid, np.random.default_rng(config.seed)
@@ -133,15 +134,16 @@ def _draw_figures(run: Run, config: Config, state: Checkpoint, scored: Scored) -
     order = rng.permutation(len(table))
     if grid.start is not None:
         order = np.roll(np.arange(len(table)), -grid.start)
-    tiles = [
-        prediction_tile(dataset.pixels[scored.rows[at]], *table[at][1:]) for at in order[:count]
-    ]
-    title = f"Predictions on {scored.metrics['split']} images"
-    draw_grid(run.folder / "predictions.png", title, tiles, grid.columns)
+    wrong = [at for at, _ in confident_mistakes(run.predictions)]
+    for name, title, shown in (
+        ("predictions.png", f"Predictions on {scored.metrics['split']} images", order[:count]),
+        (files.MISTAKES, "The most confident mistakes" if wrong else "No mistakes", wrong),
+    ):
+        tiles = [prediction_tile(dataset.pixels[scored.rows[at]], *table[at][1:]) for at in shown]
+        draw_grid(run.folder / name, title, tiles, grid.columns)
+    save_thumbnails(run.folder / files.THUMBNAILS, dataset.pixels[scored.rows[wrong]])
 
     draw_siblings(run.folder / files.SIBLINGS, dataset)
-    wrong = [at for at, _ in confident_mistakes(run.predictions)]
-    save_thumbnails(run.folder / files.MISTAKES, dataset.pixels[scored.rows[wrong]])
 
     rows = rng.permutation(dataset.rows[TRAIN])[:count]
     samples = zip(preview(config.augment, dataset.pixels[rows], config.seed), rows, strict=True)

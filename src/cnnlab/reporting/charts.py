@@ -12,15 +12,22 @@ from cnnlab.reporting.style import BLUE, GREY, ORANGE, figure, legible
 from cnnlab.runs.history import Row
 
 _MOST_NAMED, _MOST_NUMBERED, _MOST_LABELS = 100, 20, 40
+_FEWEST_FOR_TOP5 = 10
 _LABEL_SCORES = ("average_precision", BLUE, "o"), ("precision", ORANGE, "x"), ("recall", GREY, "+")
 
 
-def draw_curves(path: Path, history: Sequence[Row], best_epoch: int) -> None:
+def draw_curves(
+    path: Path, history: Sequence[Row], best_epoch: int, monitor: str, classes: int
+) -> None:
     if "learning_rate" not in history[0]:
         return  # The model was solved in one step.
-    last = "Top-5 accuracy" if "top5_accuracy" in history[0] else "Seconds"
     panels = {"Loss": "loss", "Accuracy": "accuracy", "Learning rate": "learning_rate"}
-    panels[last] = "top5_accuracy" if "top5_accuracy" in history[0] else "seconds"
+    if "balanced_accuracy" in history[0]:
+        panels["Balanced accuracy"] = "balanced_accuracy"
+    elif "top5_accuracy" in history[0] and classes >= _FEWEST_FOR_TOP5:
+        panels["Top-5 accuracy"] = "top5_accuracy"
+    else:
+        panels["Seconds"] = "seconds"
     with figure(path, 8, 5.6) as drawn:
         margins = {"left": 0.09, "right": 0.98, "top": 0.94, "bottom": 0.09}
         grid = drawn.subplots(2, 2, gridspec_kw=margins | {"hspace": 0.42, "wspace": 0.24})
@@ -28,7 +35,8 @@ def draw_curves(path: Path, history: Sequence[Row], best_epoch: int) -> None:
             plot_history(axes, history, key, color=BLUE, label="training")
             plot_history(axes, history, f"val_{key}", color=ORANGE, ls="--", label="validation")
             axes.axvline(best_epoch, color=GREY, linewidth=0.8, ls=":", label="kept epoch")
-            label_epochs(axes, title, key)
+            decides = f"val_{key}" == monitor and monitor in history[0]
+            label_epochs(axes, title + " (picks the epoch)" * decides, key)
         grid[0, 0].legend()
         log_scale(grid[1, 0], "y")
 

@@ -5,12 +5,16 @@ import re
 import shlex
 import subprocess
 import sys
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import TextIO
 
 from rich.cells import cell_len
 
 from cnnlab.progress import Advance, Progress
+
+_PASTED = re.compile(r"`[^`]+`|--set \S+|(?<=: )(cnnlab|pip) .*")
 
 
 class ConsoleProgress(Progress):
@@ -20,7 +24,7 @@ class ConsoleProgress(Progress):
         self._on_terminal = sys.stderr.isatty()
 
     def note(self, message: str) -> None:
-        print(printable(message), file=sys.stderr, flush=True)
+        print(wrapped(printable(message), sys.stderr), file=sys.stderr, flush=True)
 
     def epoch(self, row: Mapping[str, float], epochs: int) -> None:
         line = f"Epoch {row['epoch']:>{len(str(epochs))}}/{epochs}"
@@ -43,6 +47,20 @@ class ConsoleProgress(Progress):
 def printable(text: str) -> str:
     """A name must not be able to move the cursor or recolour the terminal."""
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def wrapped(text: str, stream: TextIO) -> str:
+    """Break sentences between words on a terminal. Tables, and commands to paste, stay whole."""
+    if not stream.isatty():
+        return text
+    width = os.get_terminal_size(stream.fileno()).columns or 80
+    return "\n".join(line if "  " in line else _folded(line, width) for line in text.split("\n"))
+
+
+def _folded(line: str, width: int) -> str:
+    glued = _PASTED.sub(lambda found: found[0].replace(" ", "\0"), line)
+    folded = textwrap.fill(glued, width, break_long_words=False, break_on_hyphens=False)
+    return folded.replace("\0", " ")
 
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> str:

@@ -53,8 +53,8 @@ def draw_grid(
 ) -> None:
     """`None` leaves a cell empty. `side` is a picture's, in inches."""
     captions = [tile.lines for tile in tiles if tile]
-    columns = min(columns, len(tiles))
-    cell_height = side + _GAP + _LINE * max(map(len, captions))
+    columns = min(columns, len(tiles)) or 1
+    cell_height = side + _GAP + _LINE * max(map(len, captions), default=0)
     width = max(columns * (side + _GAP) + _GAP, 0.09 * len(title))
     height = ceil(len(tiles) / columns) * cell_height + _TITLE
     with figure(path, width, height, map("".join, captions)) as drawn:

@@ -16,6 +16,7 @@ _OWN_NAMES = {
         files.PREDICTIONS,
         files.REPORT,
         files.MISTAKES,
+        files.THUMBNAILS,
         files.SIBLINGS,
         files.PROBABILITIES,
     ),

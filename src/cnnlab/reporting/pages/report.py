@@ -29,7 +29,7 @@ def save_thumbnails(path: Path, images: Pixels) -> None:
 
 
 def render(run: Run, findings: Sequence[Finding], mistakes: Sequence[dict[str, str]]) -> str:
-    strip, metrics = _picture(run, files.MISTAKES), run.metrics
+    strip, metrics = _thumbnails(run), run.metrics
     boxes = [(at * _THUMBNAIL, 0, (at + 1) * _THUMBNAIL, _THUMBNAIL) for at in range(len(mistakes))]
     names = ["confusion", "predictions", "samples"]
     names += [name for name in ("curves", "siblings") if (run.folder / f"{name}.png").exists()]
@@ -51,6 +51,15 @@ def render(run: Run, findings: Sequence[Finding], mistakes: Sequence[dict[str, s
         layers=layer_rows(run.record.layers),
         config=run.content(files.CONFIG).decode(errors="replace"),
     )
+
+
+def _thumbnails(run: Run) -> Image.Image:
+    # In format 1, mistakes.png is the strip.
+    if not (run.folder / files.THUMBNAILS).exists():
+        strip = _picture(run, files.MISTAKES)
+        if strip.height == _THUMBNAIL:
+            return strip
+    return _picture(run, files.THUMBNAILS)
 
 
 def _commonest_confusions(metrics: Metrics) -> list[list[str]]:

@@ -53,9 +53,9 @@ def fashion(split="train"):
         return sample[f"x_{split}"], sample[f"y_{split}"]
 
 
-def write_images(folder, label, count, start=0):
+def write_images(folder, label, count, start=0, split="train"):
     """Write real images of one Fashion-MNIST class, and return their paths."""
-    images, labels = fashion()
+    images, labels = fashion(split)
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     paths = [folder / f"{label}_{number}.png" for number in range(start, start + count)]
@@ -64,9 +64,9 @@ def write_images(folder, label, count, start=0):
     return paths
 
 
-def write_classes(folder, count=20, start=0, names=("trouser", "sneaker")):
+def write_classes(folder, count=20, start=0, names=("trouser", "sneaker"), split="train"):
     for label, name in zip((1, 7, 8, 0, 9), names, strict=False):
-        write_images(Path(folder, name), label, count, start)
+        write_images(Path(folder, name), label, count, start, split)
     return Path(folder)
 
 

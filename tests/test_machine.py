@@ -73,4 +73,4 @@ def test_the_limits_reach_prediction_and_the_check_of_a_config(container):
     classifier = Classifier((ROOT / "tests/runs/format1/model.onnx").read_bytes())
     assert classifier._session.get_session_options().intra_op_num_threads == 2
     with pytest.raises(ConfigError, match=r"may use 0\.1 GB"):
-        check_feasible(preset("cifar10_improved").model, (32, 32, 3), 10, 1024)
+        check_feasible(preset("cifar10_improved"), (32, 32, 3), 10, 1024)

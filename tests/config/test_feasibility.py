@@ -17,4 +17,4 @@ from tests.helpers import preset
 def test_what_cannot_be_built_is_refused(overrides, batch, message):
     with pytest.raises(ConfigError, match=message):
         config = preset("cifar10_improved", *overrides)
-        check_feasible(config.model, (*config.data.size, 3), 10, batch)
+        check_feasible(config, (*config.data.size, 3), 10, batch)

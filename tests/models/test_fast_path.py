@@ -64,6 +64,17 @@ def test_outputs_gradients_and_moving_statistics_match_stock_keras(blocks, activ
     assert_close(fast(IMAGES), stock(IMAGES), 1e-4)
 
 
+@pytest.mark.parametrize("channels", [5, 8, 20])
+@pytest.mark.parametrize(("policy", "tolerance"), [("float32", 1e-5), ("mixed_bfloat16", 1e-2)])
+def test_batch_norm_takes_any_width(channels, policy, tolerance):
+    values = np.random.default_rng(0).normal(np.arange(channels) / channels, 2, (4, 6, 6, channels))
+    layer = FusedBatchNorm(momentum=0.0, dtype=policy)
+    mean, variance = values.mean(axis=(0, 1, 2)), values.var(axis=(0, 1, 2))
+    for training in (True, False):
+        outputs = tf.cast(layer(values.astype("f4"), training=training), "float32").numpy()
+        assert_close(outputs, (values - mean) / np.sqrt(variance + layer.epsilon), tolerance)
+
+
 def test_the_moving_variance_is_not_bessel_corrected():
     values = np.arange(4, dtype="f4").reshape(1, 2, 2, 1)
     layer = FusedBatchNorm(momentum=0.0)

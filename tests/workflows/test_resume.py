@@ -45,7 +45,10 @@ def test_a_resumed_run_is_bit_identical(recipe, tiny_config, small_backbone):
             tiny_config,
             ["train.plateau.patience=1", "train.learning_rate=0.3", "augment.mixup=1"],
         ),
-        "muon": ("quickstart", ["data.limit=200", "train.skip_easy=0.5"]),
+        "muon": (
+            "quickstart",
+            ["data.limit=200", "train.skip_easy=0.5", "train.scales=[0.75,0.75,1]"],
+        ),
         "finetune": ("finetune_deep", [f"data.source={write_classes('d')}", *small_backbone]),
     }[recipe]
     settings = [*settings, "train.epochs=6"]

@@ -3,7 +3,9 @@
 from itertools import pairwise
 
 from cnnlab import machine
-from cnnlab.config.models import BlockModel, Model, PretrainedModel
+from cnnlab.config.models import BlockModel, PretrainedModel
+from cnnlab.config.schema import Config
+from cnnlab.config.training import Train, scaled
 from cnnlab.errors import ConfigError
 
 # The weights, their gradient and the checkpoint's copies, in float32.
@@ -12,13 +14,14 @@ _LEAST_VALUES_PER_PIXEL = 10
 
 
 def check_feasible(
-    model: Model, shape: tuple[int, int, int], classes: int, batch_size: int
+    config: Config, shape: tuple[int, int, int], classes: int, batch_size: int
 ) -> None:
     """Sizes are lower bounds, so no refusal is false."""
-    height, width, channels = shape
+    model, (height, width, channels) = config.model, shape
     parameters, values = 0, _LEAST_VALUES_PER_PIXEL * height * width
     if isinstance(model, BlockModel):
         parameters, values = _footprint(model, height, width, classes)
+        _check_scales(model, config.train, (height, width))
     elif isinstance(model, PretrainedModel) and channels == 1:
         raise ConfigError("A pretrained model takes colour. Leave data.color as auto.")
     memory = machine.memory()
@@ -32,6 +35,14 @@ def check_feasible(
             f"A batch of {batch_size:,} needs over {4 * values * batch_size / 1e9:.1f} GB, and "
             f"this process may use {memory / 1e9:.1f} GB. Lower train.batch_size or data.size."
         )
+
+
+def _check_scales(model: BlockModel, train: Train, full: tuple[int, int]) -> None:
+    height, width = scaled(full, min(train.scales))
+    try:
+        _footprint(model, height, width, classes=1)
+    except ConfigError as error:
+        raise ConfigError(f"train.scales makes the pictures too small: {error}") from None
 
 
 def _footprint(model: BlockModel, height: int, width: int, classes: int) -> tuple[int, int]:

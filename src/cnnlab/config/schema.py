@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from cnnlab.config.columns import Columns
-from cnnlab.config.models import Model, PretrainedModel
+from cnnlab.config.models import BlockModel, Model, PretrainedModel
 from cnnlab.config.names import builtin_name
 from cnnlab.config.section import Count, Keyword, NonNegative, Section, Share, as_keyword
 from cnnlab.config.sweeps import Sweep
@@ -183,6 +183,12 @@ class Config(Section):
     def _sections_suit_the_model(self) -> Self:
         if self.train.optimizer.name == "muon" and isinstance(self.model, PretrainedModel):
             raise ValueError("muon rescales kernels, which ruins pretrained ones. Use adamw")
+        any_size = isinstance(self.model, BlockModel) and self.model.head.pooling != "flatten"
+        if min(self.train.scales) < 1 and not any_size:
+            raise ValueError(
+                "train.scales needs a block model whose head.pooling is average or max. "
+                "Set train.scales=[1]"
+            )
         if self.model.name == "custom" and self.runtime.backend == "jax":
             raise ValueError("a custom model's export is checked first, which needs tensorflow")
         if self.model.name == "custom" and self.runtime.precision not in ("auto", "float32"):

@@ -1,8 +1,10 @@
 """The `train` section."""
 
+from collections.abc import Sequence
+from math import ceil
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from cnnlab.config.section import Count, Keyword, NonNegative, Section, Share, tagged
 
@@ -108,6 +110,9 @@ class Train(Section):
     """The update rule."""
     schedule: Schedule = Constant()
     """How the learning rate changes."""
+    scales: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(default=(1.0,), min_length=1)
+    """Cuts the epochs into equal parts, and shrinks the training pictures of each by its factor.
+    `[0.75, 1]` trains the first half at about half the cost. The last factor must be 1."""
     label_smoothing: Share = 0.0
     """Share of each label that is spread over all classes."""
     skip_easy: float = Field(default=0.0, ge=0, le=0.9)
@@ -126,3 +131,18 @@ class Train(Section):
     """Log each epoch to the run's `tensorboard` folder. Needs the `tensorboard` extra."""
     grid: Grid = Grid()
     """The pictures in `predictions.png` and `samples.png`."""
+
+    @field_validator("scales")
+    @classmethod
+    def _ends_at_full_size(cls, scales: tuple[float, ...]) -> tuple[float, ...]:
+        if scales[-1] != 1:
+            raise ValueError("the last factor must be 1, the size that the model is used at")
+        return scales
+
+    def scale_in(self, epoch: int) -> float:
+        """Epochs count from 0, and the last one has the full size."""
+        return self.scales[ceil((epoch + 1) * len(self.scales) / self.epochs) - 1]
+
+
+def scaled(sides: Sequence[int], scale: float) -> list[int]:
+    return [max(round(side * scale), 1) for side in sides]

@@ -11,7 +11,7 @@ from cnnlab.config.names import BUILTIN_SETS, builtin_name, presets, refuse_if_a
 from cnnlab.config.resolved import Resolved
 from cnnlab.config.schema import Config
 from cnnlab.config.text.messages import suggestion
-from cnnlab.data.dataset import Dataset, load_dataset
+from cnnlab.data.dataset import Dataset, capped, load_dataset
 from cnnlab.data.images.sizes import input_spec, typical_shape
 from cnnlab.data.labels import classes_of
 from cnnlab.data.listing import Listing
@@ -20,6 +20,7 @@ from cnnlab.errors import ConfigError
 from cnnlab.pipeline.defaults.recipes import default_config
 from cnnlab.pipeline.recorded_data import earlier_splits
 from cnnlab.pipeline.resolving import resolve, with_folds_decided
+from cnnlab.pipeline.start_from import without_taught
 from cnnlab.progress import Progress
 from cnnlab.runs.checkpoint import Arrays
 from cnnlab.runs.folder import (
@@ -91,9 +92,10 @@ def open_experiment(
     earlier = earlier_splits(config.data, config_file(target), out)
     spec = input_spec(config, typical_shape(listing))
     batch_size = min(config.train.batch_size, len(listing.items))
-    check_feasible(config.model, spec.shape, len(classes_of(listing)), batch_size)
+    check_feasible(config, spec.shape, len(classes_of(listing)), batch_size)
     with progress.task("Preparing the data"):
         dataset = load_dataset(listing, config.data, spec, earlier, progress)
+        dataset = without_taught(dataset, capped(listing, config.data), config, progress)
     for note in dataset.notes:
         progress.note(note)
     shape = "x".join(map(str, dataset.spec.shape))

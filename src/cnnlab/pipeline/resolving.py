@@ -9,6 +9,7 @@ from cnnlab.config.schema import Config
 from cnnlab.data.dataset import Dataset
 from cnnlab.data.listing import TRAIN, UNSPLIT, VALIDATION, Listing
 from cnnlab.errors import ConfigError
+from cnnlab.pipeline.start_from import teachers
 from cnnlab.progress import Progress
 from cnnlab.tasks.registry import TASKS
 
@@ -25,7 +26,7 @@ def with_folds_decided(config: Config, listing: Listing) -> Config:
     asked = data.splits or any(shares)
     few = data.test * min(len(items), data.limit or len(items)) < _FEWEST_SCORED
     unsplit = all(item.split in (TRAIN, UNSPLIT) for item in items)
-    wanted = config.caches_features and few and unsplit and not asked
+    wanted = config.caches_features and few and unsplit and not (asked or teachers(config))
     return config.changed("data", folds=_FOLDS if wanted else 0)
 
 
@@ -51,6 +52,11 @@ def resolve(config: Config, dataset: Dataset, progress: Progress) -> Resolved:
             progress.note(
                 "No validation: the last epoch is the model, with no early stop, plateau or "
                 "calibration."
+            )
+        elif len(dataset.rows[VALIDATION]) and dataset.scored_split != VALIDATION:
+            progress.note(
+                "The validation images are not used: this recipe checks itself on each training "
+                "image, left out in turn."
             )
         train |= {"early_stopping": None, "plateau": None}
     if config.model.name == "custom":  # Its layers have the precision that its builder gave them.

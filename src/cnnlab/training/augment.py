@@ -20,11 +20,13 @@ def draw(
     """Return the images with the random numbers that `apply` needs for them."""
     count, height, width, _ = images.shape
     draws: Batch = {}
-    if augment.flip:
+    if augment.shift or _resamples(augment):
+        warps = draws["warp"] = _draw_warps(augment, count, height, width, rng)
+        if augment.flip:  # As part of the warp, it costs nothing.
+            warps[mirrored, :3] = (0, 0, width - 1) - warps[mirrored, :3]
+    elif augment.flip:
         images = images.copy()
         images[mirrored] = images[mirrored, :, ::-1]
-    if augment.shift or _resamples(augment):
-        draws["warp"] = _draw_warps(augment, count, height, width, rng)
     if augment.brightness or augment.contrast:
         spread = rng.uniform(-1, 1, (count, 2))
         draws["tone"] = spread * (augment.contrast, 255 * augment.brightness) + (1, 0)

@@ -41,6 +41,17 @@ class Reseed(keras.callbacks.Callback):  # type: ignore[misc]
             state.assign([zlib.crc32(f"{self.seed}/{number}/{epoch}".encode()) >> 1, 0])
 
 
+class ScalePictures(keras.callbacks.Callback):  # type: ignore[misc]
+    def __init__(self, train: Train) -> None:
+        super().__init__()
+        self.train = train
+
+    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
+        if (scale := self.train.scale_in(epoch)) != self.model.scale:
+            self.model.scale = scale
+            self.model.make_train_function(force=True)
+
+
 class StopOnNonFinite(keras.callbacks.Callback):  # type: ignore[misc]
     def __init__(self, train: Train) -> None:
         super().__init__()

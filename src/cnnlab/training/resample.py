@@ -16,7 +16,7 @@ def warped(images: Any, warps: Any, smooth: bool, fill: str) -> Any:
             _taps(a * x + b * y + c, width, fill),
         )
     else:  # Whole-pixel shifts need one tap, and no weights.
-        rows, columns = [_tap(y + f, height, fill)], [_tap(x + c, width, fill)]
+        rows, columns = [_tap(y + f, height, fill)], [_tap(a * x + c, width, fill)]
     pixels = ops.reshape(images, (-1, channels))
     first = ops.arange(ops.shape(images)[0], dtype="int32")[:, None, None] * (height * width)
     return sum(

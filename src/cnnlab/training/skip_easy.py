@@ -54,10 +54,10 @@ class SkippingModel(TrainingModel):
         self.difficulty = Difficulty(images, config.train.skip_easy)
 
     def call(self, batch: augment.Batch, training: bool = False) -> Any:
-        images = augment.apply(self.augment, batch)
+        images = self.images(batch, training)
         everything = ops.arange(ops.shape(images)[0])
         chosen = self.difficulty.choose(batch["row"]) if "row" in batch else everything
-        return self.network(ops.take(images, chosen, axis=0), training=training), chosen
+        return self.logits(ops.take(images, chosen, axis=0), training), chosen
 
     def compute_loss(
         self, x: Any, y: Any, y_pred: Any, sample_weight: Any, training: bool = True

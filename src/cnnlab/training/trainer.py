@@ -70,6 +70,7 @@ class Trainer:
                 verbose=0,
                 callbacks=[
                     callbacks.Reseed(config.seed),
+                    callbacks.ScalePictures(train),
                     callbacks.StopOnNonFinite(train),
                     recorder,
                     callbacks.ReduceOnPlateau(recorder),

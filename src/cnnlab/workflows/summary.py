@@ -33,7 +33,7 @@ def summary(
         config, listing = read_target(target, overrides, progress)
         typical, classes = typical_shape(listing), len(classes_of(listing))
     shape = input_spec(config, typical).shape
-    check_feasible(config.model, shape, classes, batch_size=1)
+    check_feasible(config, shape, classes, batch_size=1)
     if config.model.name == "custom":
         raise ConfigError("Only `train` runs a custom builder. Summarise the finished run.")
     backend.start(progress=progress)

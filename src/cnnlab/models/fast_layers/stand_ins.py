@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 _compiled = tf.function(jit_compile=True, autograph=False)
@@ -13,25 +14,37 @@ class FusedBatchNorm(keras.layers.BatchNormalization):  # type: ignore[misc]
 
     def call(self, inputs: Any, training: bool = False) -> Any:
         training = bool(training and self.trainable)
-        images = tf.cast(inputs, self.compute_dtype)
+        images, channels = tf.cast(inputs, self.compute_dtype), inputs.shape[-1]
+        # oneDNN's fast kernel wants whole vectors of channels, and its other is ten times slower.
+        spare = -channels % (32 // images.dtype.size)
+        widen = np.eye(channels, channels + spare, dtype=np.float32)
+        scale, offset, mean, variance = (
+            tf.pad(weight.value, [(0, spare)]) if spare else weight.value
+            for weight in (self.gamma, self.beta, self.moving_mean, self.moving_variance)
+        )
         outputs, mean, variance, *_ = tf.raw_ops.FusedBatchNormV3(
-            x=images,
-            scale=self.gamma.value,
-            offset=self.beta.value,
-            mean=[] if training else self.moving_mean.value,
-            variance=[] if training else self.moving_variance.value,
+            x=_mixed(images, widen) if spare else images,
+            scale=scale,
+            offset=offset,
+            mean=[] if training else mean,
+            variance=[] if training else variance,
             epsilon=self.epsilon,
             is_training=training,
         )
         if training:
             # The kernel's variance is Bessel-corrected, and Keras's is not.
             count = tf.cast(tf.reduce_prod(tf.shape(images)[:-1]), tf.float32)
-            self._follow(self.moving_mean, mean)
-            self._follow(self.moving_variance, variance * (count - 1) / count)
-        return outputs
+            self._follow(self.moving_mean, mean[:channels])
+            self._follow(self.moving_variance, variance[:channels] * (count - 1) / count)
+        return _mixed(outputs, widen.T) if spare else outputs
 
     def _follow(self, average: Any, value: Any) -> None:
         average.assign(average.value * self.momentum + value * (1 - self.momentum))
+
+
+def _mixed(images: Any, matrix: Any) -> Any:
+    """Mix the channels. To add or drop some, this is faster than `pad` or a slice."""
+    return tf.tensordot(images, tf.cast(matrix, images.dtype), 1)
 
 
 class CheapDropout(keras.layers.Dropout):  # type: ignore[misc]
@@ -59,13 +72,13 @@ def compiled_silu(inputs: Any) -> Any:
     return tf.custom_gradient(lambda x: (_silu(x), lambda above: _silu_gradient(x, above)))(inputs)
 
 
-@_compiled
+@_compiled  # type: ignore[untyped-decorator]
 def _silu(x: Any) -> Any:
     wide = tf.cast(x, tf.float32)
     return tf.cast(wide * tf.sigmoid(wide), x.dtype)
 
 
-@_compiled
+@_compiled  # type: ignore[untyped-decorator]
 def _silu_gradient(x: Any, above: Any) -> Any:
     wide = tf.cast(x, tf.float32)
     gate = tf.sigmoid(wide)

@@ -13,9 +13,12 @@ _BETA1, _BETA2 = 0.9, 0.99
 class Muon(keras.Optimizer):  # type: ignore[misc]
     """Keras's own Muon passes over convolution kernels."""
 
-    def __init__(self, learning_rate: Any, momentum: float, **options: Any) -> None:
+    def __init__(
+        self, learning_rate: Any, momentum: float, products: str = "float32", **options: Any
+    ) -> None:
+        """`products` is the precision in which updates are orthogonalised."""
         super().__init__(learning_rate, **options)
-        self.momentum = momentum
+        self.momentum, self.products = momentum, products
 
     def build(self, variables: list[Any]) -> None:
         if self.built:
@@ -32,7 +35,7 @@ class Muon(keras.Optimizer):  # type: ignore[misc]
         mean, square = self.means[index], self.squares[index]
         if square is None:
             self.assign(mean, self.momentum * mean + gradient)
-            update = _orthogonalised(gradient + self.momentum * mean)
+            update = _orthogonalised(gradient + self.momentum * mean, self.products)
             # At a fixed norm the rate is an angle, and no weight decay is needed.
             rescaled = variable * (variable.shape[-1] ** 0.5 / _norm(variable))
             self.assign(variable, rescaled - learning_rate * update)
@@ -48,12 +51,12 @@ def _norm(values: Any) -> Any:
     return ops.sqrt(ops.sum(ops.square(values))) + 1e-12
 
 
-def _orthogonalised(kernel: Any) -> Any:
+def _orthogonalised(kernel: Any, dtype: str) -> Any:
     x = ops.reshape(kernel, (-1, kernel.shape[-1]))
     wide = x.shape[0] < x.shape[1]
-    x = (ops.transpose(x) if wide else x) / _norm(x)
+    x = ops.cast((ops.transpose(x) if wide else x) / _norm(x), dtype)
     a, b, c = _NEWTON_SCHULZ
     for _ in range(_ITERATIONS):
         gram = ops.matmul(ops.transpose(x), x)
         x = a * x + ops.matmul(x, b * gram + c * ops.matmul(gram, gram))
-    return ops.reshape(ops.transpose(x) if wide else x, kernel.shape)
+    return ops.cast(ops.reshape(ops.transpose(x) if wide else x, kernel.shape), "float32")

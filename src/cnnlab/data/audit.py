@@ -1,15 +1,20 @@
 """What is in a source, and what is wrong with it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from cnnlab.config.schema import Data
 from cnnlab.data.dataset import groups_of, judge_unreadable, unsplit, with_splits
-from cnnlab.data.images.decoding import Decoded, decode
-from cnnlab.data.images.loading import native_shape
+from cnnlab.data.images.contents import KIND, contents_of
+from cnnlab.data.images.decoding import LOADER, Decoded, decode
+from cnnlab.data.images.many import native_shapes
 from cnnlab.data.images.ranges import pixel_range
 from cnnlab.data.labels import classes_of
 from cnnlab.data.listing import TRAIN, UNSPLIT, Listing
+from cnnlab.data.rows import cached_rows
 from cnnlab.data.sources.builtin import BUILTINS
 from cnnlab.data.splitting.assignment import EarlierSplits
 from cnnlab.data.splitting.grouping import Groups, find_groups, group_notes
@@ -85,13 +90,17 @@ def _plan(
 def _sizes(listing: Listing, progress: Progress) -> Counter[tuple[int, int]]:
     if not isinstance(listing.images, list):
         return Counter({listing.images.shape[1:3]: len(listing.images)})
-    sizes = Counter[tuple[int, int]]()
-    with progress.task("Measuring images", len(listing.images)) as advance:
-        for path in listing.images:
-            if shape := native_shape(path):
-                sizes[shape[:2]] += 1
-            advance(1)
-    return sizes
+    paths = listing.images
+
+    def measure(rows: Rows) -> Iterator[tuple[int, ...] | None]:
+        with progress.task("Measuring images", len(rows)) as advance:
+            for shape in native_shapes([paths[row] for row in rows]):
+                yield shape and shape[:2]
+                advance(1)
+
+    keys = contents_of(paths, progress).keys
+    sizes = cached_rows(KIND, (LOADER, "size"), keys, (2,), np.int32, measure)
+    return Counter((height, width) for height, width in sizes.tolist() if height)
 
 
 def _described(listing: Listing, decoded: Decoded, roots: Rows) -> list[Group]:

@@ -13,7 +13,7 @@ from PIL import Image
 
 from cnnlab.data.images import arrays
 from cnnlab.data.images.formats.files import UnreadableImageError
-from cnnlab.data.images.loading import ImageSpec, Picture, Pixels, load_image
+from cnnlab.data.images.loading import ImageSpec, Picture, Pixels, load_image, native_shape
 from cnnlab.data.images.parallel.threads import in_threads, worker_count
 
 _CHUNK, _LOOK_AHEAD, _SMALL_BYTES = 16, 32, 8000
@@ -45,6 +45,19 @@ def load_images(pictures: Iterable[Picture], spec: ImageSpec) -> Iterator[Pixels
         if spec.height * spec.width <= 32 * 32 and spec.adapt == "none":
             workers = 1  # These are decoded faster than threads can pass Python's lock around.
     return in_threads(work, jobs, workers, min(math.ceil(len(first) / workers), _CHUNK))
+
+
+def native_shapes(paths: Sequence[str]) -> Iterable[tuple[int, int, int] | None]:
+    processes = min(worker_count(), len(paths) // FILES_PER_PROCESS)
+    if processes < 2:
+        return map(native_shape, paths)
+    from cnnlab.data.images.parallel.processes import in_processes
+
+    return in_processes(_measure_each, paths, processes, FILES_PER_PROCESS // 8)
+
+
+def _measure_each(paths: list[str]) -> list[tuple[int, int, int] | None]:
+    return list(map(native_shape, paths))
 
 
 def _load_each(

@@ -49,12 +49,20 @@ def best_alignment(first: Vectors, second: Vectors) -> Vectors:
     frequencies = np.arange(-_FREQUENCIES, _FREQUENCIES + 1)
     waves = _waves(frequencies).astype(np.complex64)
     ours, theirs = (_both_axes(one.reshape(-1, _SIDE, _SIDE), waves) for one in (first, second))
-    ours, theirs = (_unit(one.reshape(len(one), -1)).reshape(one.shape) for one in (ours, theirs))
+    # With the pairs on the last axis, no step has to rearrange its numbers.
+    ours, theirs = (
+        _unit(one.reshape(len(one), -1)).T.copy().reshape(*one.shape[1:], -1)
+        for one in (ours, theirs)
+    )
     moves = np.exp(2j * np.pi * np.outer(_SHIFTS, frequencies) / _SIDE).astype(np.complex64)
-    best = np.zeros(len(first), np.float32)
-    for turned in (theirs.conj(), theirs.conj().transpose(0, 2, 1)):
-        for view in (turned, turned[:, ::-1], turned[:, :, ::-1], turned[:, ::-1, ::-1]):
-            best = np.maximum(best, _both_axes(ours * view, moves).real.max(axis=(1, 2)))
+    # A real picture's spectrum repeats itself, so one half counts for both.
+    half = slice(_FREQUENCIES, None)
+    across = moves[:, half] * np.where(frequencies[half], 2, 1).astype(np.float32)
+    best, theirs = np.zeros(len(first), np.float32), theirs.conj()
+    for turned in (theirs, theirs.swapaxes(0, 1)):
+        for view in (turned, turned[::-1], turned[:, ::-1], turned[::-1, ::-1]):
+            moved = np.tensordot(moves, ours[:, half] * view[:, half], 1)
+            best = np.maximum(best, (across @ moved).real.max(axis=(0, 1)))
     return best
 
 

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from cnnlab.data.cache import cached
 from cnnlab.data.images.decoding import Decoded
 from cnnlab.data.images.loading import Pixels
+from cnnlab.data.images.parallel.threads import in_threads, worker_count
 from cnnlab.data.splitting import likeness
 from cnnlab.data.splitting.neighbours import Vectors, nearest
 from cnnlab.data.splitting.sampling import Rows, connected
@@ -47,11 +49,11 @@ def find_links(thumbnails: Pixels, rows: Rows) -> Links:
     if len(rows) < 2:
         return np.empty(0, LINK)
     patterns = _in_chunks(lambda part: likeness.patterns(thumbnails[part]), rows)
-    neighbours, scores = nearest(patterns, _CROWD, _TREES)
+    spectra = likeness.standardised(_in_chunks(likeness.spectra, patterns))
+    (neighbours, scores), (by_spectrum, _) = _on_all_cores(
+        lambda vectors: nearest(vectors, _CROWD, _TREES), [patterns, spectra]
+    )
     pairs, straight = _pairs(neighbours), scores.ravel()
-    by_spectrum = nearest(
-        likeness.standardised(_in_chunks(likeness.spectra, patterns)), _CROWD, _TREES
-    )[0]
     # These pairs may match once one of the two is turned or shifted.
     turned = _pairs(np.hstack([by_spectrum[:, :3], neighbours[:, :1]]))
     turned = np.unique(np.sort(turned[turned[:, 0] != turned[:, 1]]), axis=0)
@@ -109,4 +111,10 @@ def _differences(first: Pixels, second: Pixels) -> Vectors:
 
 def _in_chunks(function: Callable[[Any], Any], array: NDArray[Any]) -> NDArray[Any]:
     """Small chunks stay in the processor's cache."""
-    return np.concatenate([function(part) for part in np.array_split(array, len(array) // 256 + 1)])
+    return np.concatenate(_on_all_cores(function, np.array_split(array, len(array) // 256 + 1)))
+
+
+def _on_all_cores(function: Callable[[Any], Any], parts: list[Any]) -> list[Any]:
+    # The products are too small for BLAS to share out, and its threads would fight with these.
+    with threadpool_limits(1):
+        return list(in_threads(lambda some: list(map(function, some)), parts, worker_count(), 1))

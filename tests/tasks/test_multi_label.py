@@ -1,4 +1,5 @@
 import csv
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,14 @@ def test_scores_agree_with_scikit_learn_with_ties_and_an_absent_label():
     rows = [[ours["per_class"][name][key] for name in "abc"] for key in ("precision", "recall")]
     assert np.allclose(rows, theirs.precision_recall_fscore_support(truth, chosen)[:2])
     assert ours["per_class"]["d"]["average_precision"] is None
+
+
+def test_the_chance_baseline_is_what_random_rankings_score():
+    truth = np.array([[1, 0], [1, 1], [0, 1], [0, 1], [0, 0]], bool)
+    ours = scores_of("multi_label", truth / 2 + 0.2, truth, "ab", thresholds=[0.5] * 2)
+    every = [np.column_stack([order, order]) for order in permutations(range(5))]
+    expected = np.mean([theirs.average_precision_score(truth, ranks) for ranks in every])
+    assert ours["chance_baseline"] == pytest.approx(expected)
 
 
 def test_the_intervals_cover_the_score_of_the_whole():

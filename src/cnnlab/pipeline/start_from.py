@@ -1,12 +1,20 @@
 """`model.start_from`: begins from the weights of one's own run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cnnlab.config.loading import load_as
 from cnnlab.config.schema import Config
-from cnnlab.errors import ConfigError, RunError
+from cnnlab.data.dataset import Dataset
+from cnnlab.data.listing import TRAIN, UNSPLIT, Listing
+from cnnlab.data.text import counted
+from cnnlab.errors import ConfigError, DataError, RunError
+from cnnlab.pipeline.seen import seen_by
+from cnnlab.progress import Progress
 from cnnlab.runs.checkpoint import Arrays, load_checkpoint, load_pretrained
 from cnnlab.runs.folder import CONFIG, Run, open_run
 
@@ -28,6 +36,47 @@ def config_like(overrides: Sequence[str]) -> Config | None:
 
     run = open_run(Path(paths[-1]).expanduser())
     return load_as(Config, run.folder / CONFIG, overrides, for_other_data)
+
+
+def teachers(config: Config) -> list[Run]:
+    """Return the runs, as far as they are at hand, whose learning the new model inherits."""
+    runs: list[Run] = []
+    path = config.model.start_from
+    while path and path not in (run.folder for run in runs) and (not runs or path.exists()):
+        runs.append(open_run(path))
+        path = runs[-1].config.model.start_from
+    # An output layer that is solved anew keeps nothing of a frozen network's run.
+    anew = config.train.optimizer.name == "ridge"
+    return [run for run in runs if not (anew and run.config.caches_features)]
+
+
+def without_taught(
+    dataset: Dataset, listing: Listing, config: Config, progress: Progress
+) -> Dataset:
+    """Take the images that the starting weights were trained on out of the held-out splits."""
+    for run in teachers(config):
+        seen = seen_by(run, {TRAIN}, listing, config.data, progress)[0]
+        rows = {split: own[~seen[own]] for split, own in dataset.rows.items() if split != TRAIN}
+        taught = np.concatenate(
+            [own[seen[own]] for split, own in dataset.rows.items() if split != TRAIN]
+        )
+        scored = dataset.rows[dataset.scored_split]
+        if seen[scored].any() if dataset.folds.any() else seen[scored].all():
+            raise DataError(
+                f"{run.folder} was trained on {seen[scored].sum():,} of the {len(scored):,} images "
+                "to score, so the score would be too high. Give test images that it has not seen, "
+                "with data.folds=0, or train without model.start_from."
+            )
+        if len(taught):
+            # The user's own held-out images are never trained on.
+            free = [row for row in taught.tolist() if dataset.items[row].split in (TRAIN, UNSPLIT)]
+            rows[TRAIN] = np.union1d(dataset.rows[TRAIN], np.array(free, np.intp))
+            note = (
+                f"Not held out, because {run.folder} was trained on them or their siblings: "
+                f"{counted(len(taught), 'image')}."
+            )
+            dataset = replace(dataset, rows={**dataset.rows, **rows}, notes=(*dataset.notes, note))
+    return dataset
 
 
 def inherited_weights(parent: Run, classes: Sequence[str], fresh: Arrays) -> Arrays:

@@ -84,7 +84,9 @@ class MultiLabel(Task):
             ),
             "exact_match": float((chosen == truth).all(axis=1).mean()),
             "loss": self.history_scores(probabilities, truth)["loss"],
-            "chance_baseline": _mean_where(truth.mean(axis=0), truth.sum(axis=0)),
+            "chance_baseline": _mean_where(
+                _by_chance(truth.sum(axis=0), len(truth)), truth.sum(axis=0)
+            ),
             "calibration_error": calibration_error,
             "reliability": bins,
             "per_class": per_class,
@@ -106,6 +108,12 @@ def _average_precisions(probabilities: Floats, truth: Marks) -> Callable[[Floats
         return np.asarray((at_each * hits).sum(axis=1) / hits.sum(axis=1).clip(1))
 
     return precisions
+
+
+def _by_chance(positives: Floats, images: int) -> Floats:
+    """Return the expected average precision of a random ranking, which exceeds a label's share."""
+    others = (positives - 1) / max(images - 1, 1)
+    return np.asarray(others + (1 - others) * np.mean(1 / np.arange(1, images + 1)))
 
 
 def _mean_where(scores: Floats, counts: Floats) -> float:

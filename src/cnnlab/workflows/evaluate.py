@@ -3,22 +3,20 @@
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
 from cnnlab.analysis.metrics import Metrics
 from cnnlab.config.schema import Data
-from cnnlab.data.dataset import decode_source, groups_of, unsplit
+from cnnlab.data.dataset import decode_source, unsplit
 from cnnlab.data.images.loading import ImageSpec
 from cnnlab.data.listing import TEST, TRAIN, UNSPLIT, VALIDATION, Listing
-from cnnlab.data.sources.builtin import BUILTINS
 from cnnlab.data.sources.reading import read_source
 from cnnlab.errors import CnnlabError, DataError
 from cnnlab.pipeline.experiment import data_config
 from cnnlab.pipeline.models import classifier_of
 from cnnlab.pipeline.recorded_data import recorded_dataset
 from cnnlab.pipeline.scoring import Scored, score_split
+from cnnlab.pipeline.seen import seen_by
 from cnnlab.progress import SILENT, Progress
-from cnnlab.runs.folder import SPLITS, Run, recorded_splits
+from cnnlab.runs.folder import Run
 
 
 def evaluate(run: Run, data: str | None = None, progress: Progress = SILENT) -> Metrics:
@@ -41,23 +39,13 @@ def score_source(run: Run, source: str, progress: Progress) -> Scored:
     given = {item.split for item in whole.items}
     split = TEST if TEST in given else VALIDATION if VALIDATION in given else "all"
     rows = [row for row, item in enumerate(whole.items) if split in (item.split, "all")]
-    listing, recorded = whole.subset(rows), recorded_splits(run.folder / SPLITS)
+    listing = whole.subset(rows)
     # Where validation images are all that both have to score, the result says that it used them.
     learnt = {TRAIN} if split == run.record.split == VALIDATION else {TRAIN, VALIDATION}
-    seen_keys = {key for key, side in recorded.items() if side in learnt}
-
-    pool = _with_seen_images(listing, run, whole if data == run.config.data else None, seen_keys)
-    spec = ImageSpec(**run.record.image)
-    pooled = decode_source(pool, data, spec, progress)
-    groups = groups_of(pool, data, pooled, progress)
-    seen = np.array([digest in seen_keys for digest in pooled.digests.tolist()])
-    seen[len(rows) :] = True
-    # Training parts doubtful siblings only where the user's own splits do.
-    roots = groups.likely if split == "all" else groups.sure
-    seen = np.isin(roots, roots[seen])[: len(rows)]
-
-    decoded = decode_source(listing, data, spec, progress) if pool is not listing else pooled
-    dataset = unsplit(listing, tuple(run.record.classes), decoded, groups.likely[: len(rows)])
+    own = whole if data == run.config.data else None
+    seen, groups = seen_by(run, learnt, listing, data, progress, own)
+    decoded = decode_source(listing, data, ImageSpec(**run.record.image), progress)
+    dataset = unsplit(listing, tuple(run.record.classes), decoded, groups)
     for row, reason in dataset.unreadable.items():
         progress.note(f"Skipped {listing.items[row].name}: {reason}.")
     readable = dataset.rows[UNSPLIT]
@@ -80,21 +68,3 @@ def _read(run: Run, source: str, progress: Progress) -> tuple[Data, Listing]:
         with suppress(CnnlabError):
             return data, read_source(like_own, progress, classes)
     return data, read_source(data, progress, classes)
-
-
-def _with_seen_images(
-    listing: Listing, run: Run, own: Listing | None, seen: set[int | str]
-) -> Listing:
-    """Append the files that the model has learnt from, if they are still at hand."""
-    if run.record.source in BUILTINS or not isinstance(listing.images, list):
-        return listing
-    with suppress(CnnlabError):
-        own = own or read_source(run.config.data, SILENT, run.record.classes)
-    if own is None or not isinstance(own.images, list):
-        return listing
-    scored = set(listing.images)
-    pairs = zip(own.items, own.images, strict=True)
-    extra = {path: item for item, path in pairs if item.name in seen and path not in scored}
-    return replace(
-        listing, items=[*listing.items, *extra.values()], images=[*listing.images, *extra]
-    )

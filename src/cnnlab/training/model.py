@@ -30,9 +30,8 @@ class TrainingModel(keras.Model):  # type: ignore[misc]
         self.image_losses = partial(keras.losses.get(task.loss), from_logits=True)
         self.add_state(config, images)
         self.built = True
-        dtypes = {layer.compute_dtype for layer in network.layers}
-        optimizer = build_optimizer(config, rate, network.trainable_weights, "bfloat16" in dtypes)
-        if "float16" in dtypes:
+        optimizer = build_optimizer(config, rate, network.trainable_weights)
+        if any(layer.compute_dtype == "float16" for layer in network.layers):
             optimizer = keras.optimizers.LossScaleOptimizer(optimizer, name="loss_scale")
         balanced = config.train.monitor == "val_balanced_accuracy"
         self.compile(

@@ -30,7 +30,8 @@ def review(run: Run, progress: Progress = SILENT) -> Review:
                 "This network has learnt its training labels, wrong ones too, so some will be "
                 "missed. A run with data.folds, or of the frozen preset, finds more."
             )
-            unseen = _from_the_others(dataset, own)
+            with progress.task("Judging each label by the other images"):
+                unseen = _from_the_others(dataset, own)
         found.append(unseen)
     rows, probabilities = np.concatenate([dataset.rows[s] for s in splits]), np.concatenate(found)
     given, answer = (

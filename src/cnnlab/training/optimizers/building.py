@@ -39,17 +39,12 @@ class Rate(keras.optimizers.schedules.LearningRateSchedule):  # type: ignore[mis
         return ops.where(step < warmup, (step + 1) / (warmup + 1), falling)
 
 
-def build_optimizer(
-    config: Config, rate: Rate, weights: list[Any], bfloat16: bool = False
-) -> keras.Optimizer:
+def build_optimizer(config: Config, rate: Rate, weights: list[Any]) -> keras.Optimizer:
     settings = config.train.optimizer
     options: dict[str, Any] = {"name": "optimizer"}
     if isinstance(settings, training.Muon):
         base = Muon
-        options |= {
-            "momentum": settings.momentum,
-            "products": "bfloat16" if bfloat16 else "float32",
-        }
+        options["momentum"] = settings.momentum
     elif isinstance(settings, Sgd):
         base = keras.optimizers.SGD
         options |= {"momentum": settings.momentum, "nesterov": settings.nesterov}

@@ -13,12 +13,9 @@ _BETA1, _BETA2 = 0.9, 0.99
 class Muon(keras.Optimizer):  # type: ignore[misc]
     """Keras's own Muon passes over convolution kernels."""
 
-    def __init__(
-        self, learning_rate: Any, momentum: float, products: str = "float32", **options: Any
-    ) -> None:
-        """`products` is the precision in which updates are orthogonalised."""
+    def __init__(self, learning_rate: Any, momentum: float, **options: Any) -> None:
         super().__init__(learning_rate, **options)
-        self.momentum, self.products = momentum, products
+        self.momentum = momentum
 
     def build(self, variables: list[Any]) -> None:
         if self.built:
@@ -35,7 +32,7 @@ class Muon(keras.Optimizer):  # type: ignore[misc]
         mean, square = self.means[index], self.squares[index]
         if square is None:
             self.assign(mean, self.momentum * mean + gradient)
-            update = _orthogonalised(gradient + self.momentum * mean, self.products)
+            update = _orthogonalised(gradient + self.momentum * mean)
             # At a fixed norm the rate is an angle, and no weight decay is needed.
             rescaled = variable * (variable.shape[-1] ** 0.5 / _norm(variable))
             self.assign(variable, rescaled - learning_rate * update)
@@ -51,12 +48,13 @@ def _norm(values: Any) -> Any:
     return ops.sqrt(ops.sum(ops.square(values))) + 1e-12
 
 
-def _orthogonalised(kernel: Any, dtype: str) -> Any:
+def _orthogonalised(kernel: Any) -> Any:
+    """In float32 always: bfloat16 would save 3% of the time, and cost CIFAR-10 most of a point."""
     x = ops.reshape(kernel, (-1, kernel.shape[-1]))
     wide = x.shape[0] < x.shape[1]
-    x = ops.cast((ops.transpose(x) if wide else x) / _norm(x), dtype)
+    x = (ops.transpose(x) if wide else x) / _norm(x)
     a, b, c = _NEWTON_SCHULZ
     for _ in range(_ITERATIONS):
         gram = ops.matmul(ops.transpose(x), x)
         x = a * x + ops.matmul(x, b * gram + c * ops.matmul(gram, gram))
-    return ops.cast(ops.reshape(ops.transpose(x) if wide else x, kernel.shape), "float32")
+    return ops.reshape(ops.transpose(x) if wide else x, kernel.shape)

@@ -49,7 +49,7 @@ def _norm(values: Any) -> Any:
 
 
 def _orthogonalised(kernel: Any) -> Any:
-    """In float32 always: bfloat16 would save 3% of the time, and cost CIFAR-10 most of a point."""
+    """In float32 always: bfloat16 saves 3% of the time, but scored lower on CIFAR-10."""
     x = ops.reshape(kernel, (-1, kernel.shape[-1]))
     wide = x.shape[0] < x.shape[1]
     x = (ops.transpose(x) if wide else x) / _norm(x)

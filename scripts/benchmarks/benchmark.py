@@ -15,7 +15,7 @@ from pathlib import Path
 
 import click
 import races
-from contestants import PEERS, TORCH_MEMORY, ours, peer, save_arrays
+from contestants import PEERS, TORCH_MEMORY, ours, peer, plain_keras, save_arrays
 from measuring import CNNLAB, hardware, measure
 
 from cnnlab.reporting.console import percent, table
@@ -52,20 +52,16 @@ def everything(peers_python, data, only, out):
 @click.option("--data", help="A local copy of the preset's data set.")
 @click.option("--epochs", type=int)
 @click.option("--limit", type=int)
-@click.option("--onednn", is_flag=True, help="Also run Keras with oneDNN switched on.")
 @keep_option
-def keras(preset, data, epochs, limit, onednn, keep):
+def keras(preset, data, epochs, limit, keep):
     """A reference experiment, beside the same in plain Keras."""
     settings = {"data.path": data, "train.epochs": epochs, "data.limit": limit}
     overrides = [f"{key}={value}" for key, value in settings.items() if value]
     with tempfile.TemporaryDirectory() as name:
         arrays, model = Path(name, "data.npz"), Path(name, "model.keras")
         epochs = save_arrays(preset, overrides, arrays)
-        command = [sys.executable, PEERS / "plain_keras.py", preset, arrays, epochs, model]
         results = [ours(f"cnnlab {preset}", (keep or Path(name)) / preset, preset, overrides)]
-        results.append(peer("plain Keras", command))
-        if onednn:
-            results.append(peer("plain Keras, oneDNN on", command, TF_ENABLE_ONEDNN_OPTS="1"))
+        results.append(plain_keras("plain Keras", preset, arrays, epochs, model))
     show(results)
 
 

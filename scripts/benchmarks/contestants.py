@@ -1,6 +1,7 @@
 """Runs cnnlab or a peer as a whole process, on the same images."""
 
 import json
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,6 +20,12 @@ TORCH_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "8000000000"}
 def peer(name, command, **environment):
     result = measure(name, command, **environment)
     return replace(result, **json.loads(result.last_line))
+
+
+def plain_keras(name, preset, arrays, epochs, model):
+    # TensorFlow leaves oneDNN off on older processors, where Keras is faster with it too.
+    command = [sys.executable, PEERS / "plain_keras.py", preset, arrays, epochs, model]
+    return peer(name, command, TF_ENABLE_ONEDNN_OPTS="1")
 
 
 def ours(name, out, target, overrides, **environment):

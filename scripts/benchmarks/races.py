@@ -3,17 +3,16 @@
 import json
 import re
 import shutil
-import sys
 from dataclasses import asdict, dataclass
 from statistics import mean
 
-from contestants import PEERS, TORCH_MEMORY, ours, peer, save_arrays
+from contestants import PEERS, TORCH_MEMORY, ours, peer, plain_keras, save_arrays
 from measuring import Result, hardware
 
 from cnnlab.reporting.console import table
 from cnnlab.reporting.style import BLUE, ORANGE, figure
 
-SEEDS = (1, 2, 3)  # No search has used them.
+SEEDS = (4, 5, 6)  # No search has used them.
 TITLES = {"mnist": "MNIST", "fashion_mnist": "Fashion-MNIST", "cifar10": "CIFAR-10"}
 
 
@@ -105,11 +104,9 @@ def _run_once(entry, seed, peers_python, folders, out):
     if entry.script is None:
         shutil.rmtree(out, ignore_errors=True)  # Left by an interrupted benchmark.
         return ours(entry.name, out, entry.preset, overrides)
-    script = PEERS / entry.script
     if entry.script == "plain_keras.py":
-        model = out.with_suffix(".keras")
-        return peer(entry.name, [sys.executable, script, entry.preset, arrays, epochs, model])
-    return peer(entry.name, [peers_python, script, arrays, epochs], **TORCH_MEMORY)
+        return plain_keras(entry.name, entry.preset, arrays, epochs, out.with_suffix(".keras"))
+    return peer(entry.name, [peers_python, PEERS / entry.script, arrays, epochs], **TORCH_MEMORY)
 
 
 def _mean(runs, field):

@@ -1,4 +1,4 @@
-"""Set up .venv if needed, and run a task in it. Needs only Python 3.11 to 3.14.
+"""Set up .venv if needed, and run a task in it. Needs only Python 3.14.
 
 python scripts/dev.py quickstart
 python scripts/dev.py test [PYTEST ARGUMENTS]
@@ -26,12 +26,12 @@ TASKS = {
 WITH_TOOLS = ".[dev]"
 
 # What TensorFlow and ONNX Runtime both have wheels for.
-OLDEST_PYTHON, NEWEST_PYTHON, OLDEST_GLIBC = (3, 11), (3, 14), (2, 27)
+VERSION, OLDEST_GLIBC = (3, 14), (2, 27)
 PLATFORMS = ("linux x86_64", "linux aarch64", "macos arm64", "windows amd64")
 
 
 def obstacle():
-    """Return why TensorFlow cannot be installed for this Python, or an empty text."""
+    """Return why cnnlab cannot be installed for this Python, or an empty text."""
     build = sysconfig.get_platform()
     if build.startswith("win"):  # By the build: Windows on Arm can also run an x86-64 Python.
         system, processor = "windows", build.partition("-")[2] or "x86"
@@ -43,9 +43,8 @@ def obstacle():
         library, release = platform.libc_ver()
         if library != "glibc" or tuple(map(int, release.split(".")[:2])) < OLDEST_GLIBC:
             return f"this Linux lacks glibc {dotted(OLDEST_GLIBC)} or later"
-    if not OLDEST_PYTHON <= tuple(sys.version_info[:2]) <= NEWEST_PYTHON:
-        supported = f"{dotted(OLDEST_PYTHON)} to {dotted(NEWEST_PYTHON)}"
-        return f"it is Python {dotted(sys.version_info[:2])}, not {supported}"
+    if tuple(sys.version_info[:2]) != VERSION:
+        return f"it is Python {dotted(sys.version_info[:2])}, not {dotted(VERSION)}"
     if platform.python_implementation() != "CPython" or sysconfig.get_config_var("Py_GIL_DISABLED"):
         return "it is not the standard build of CPython"
     return ""
@@ -57,26 +56,36 @@ def dotted(numbers):
 
 def refuse(python, reason, advice):
     sys.exit(
-        f"cnnlab needs TensorFlow, which cannot be installed for {python}: {reason}.\n"
-        f"{advice} docs/install.md lists the Pythons and platforms that work."
+        f"cnnlab and TensorFlow cannot be installed for {python}: {reason}.\n"
+        f"{advice} docs/install.md says what is needed."
     )
 
 
+def obstacle_of(python):
+    """Ask another Python for its obstacle. Return None if it does not start."""
+    ask = "import runpy, sys; print(runpy.run_path(sys.argv[1])['obstacle']())"
+    try:
+        answer = subprocess.check_output([python, "-c", ask, __file__], stderr=subprocess.DEVNULL)
+    except (OSError, subprocess.CalledProcessError):
+        return None
+    return answer.decode().strip()
+
+
 def create_environment():
+    python = sys.executable
     if obstacle():
-        refuse(sys.executable, obstacle(), "Run this again with another Python.")
+        python = shutil.which(f"python{dotted(VERSION)}")
+        if not python or obstacle_of(python) != "":
+            refuse(sys.executable, obstacle(), "Run this again with another Python.")
     # A relocatable Python, such as uv's, finds its library only from its real place.
-    python = sys.executable if os.name == "nt" else os.path.realpath(sys.executable)
+    python = python if os.name == "nt" else os.path.realpath(python)
     run(python, "-m", "venv", "--without-pip", ENVIRONMENT)
 
 
 def check_environment():
     """One that exists may be the user's own, or in use, so it is never made again."""
-    ask = "import runpy, sys; print(runpy.run_path(sys.argv[1])['obstacle']())"
-    command = [PYTHON, "-c", ask, __file__]
-    try:
-        reason = subprocess.check_output(command, stderr=subprocess.DEVNULL).decode().strip()
-    except (OSError, subprocess.CalledProcessError):
+    reason = obstacle_of(PYTHON)
+    if reason is None:
         sys.exit(f"{PYTHON} does not start. Move or delete {ENVIRONMENT}, and run this again.")
     if reason:
         refuse(PYTHON, reason, f"Move or delete {ENVIRONMENT}, and run this again.")

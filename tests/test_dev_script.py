@@ -84,16 +84,16 @@ def test_what_is_no_environment_is_left_alone(file):
 @pytest.mark.parametrize(
     ("build", "system", "libc", "version", "words"),
     [
-        ("linux-x86_64", "Linux", ("glibc", "2.36"), (3, 15), "Python 3.15, not 3.11 to 3.14"),
-        ("linux-x86_64", "Linux", ("glibc", "2.36"), (3, 10), "Python 3.10, not"),
-        ("linux-x86_64", "Linux", ("glibc", "2.17"), (3, 12), "glibc 2.27"),
-        ("linux-x86_64", "Linux", ("", ""), (3, 12), "glibc 2.27"),
-        ("macosx-11.0-x86_64", "Darwin", ("", ""), (3, 12), "runs on macos x86_64"),
-        ("win-arm64", "Windows", ("", ""), (3, 12), "runs on windows arm64"),
-        ("win32", "Windows", ("", ""), (3, 12), "runs on windows x86"),
+        ("linux-x86_64", "Linux", ("glibc", "2.36"), (3, 15), "Python 3.15, not 3.14"),
+        ("linux-x86_64", "Linux", ("glibc", "2.36"), (3, 13), "Python 3.13, not"),
+        ("linux-x86_64", "Linux", ("glibc", "2.17"), (3, 14), "glibc 2.27"),
+        ("linux-x86_64", "Linux", ("", ""), (3, 14), "glibc 2.27"),
+        ("macosx-11.0-x86_64", "Darwin", ("", ""), (3, 14), "runs on macos x86_64"),
+        ("win-arm64", "Windows", ("", ""), (3, 14), "runs on windows arm64"),
+        ("win32", "Windows", ("", ""), (3, 14), "runs on windows x86"),
         ("win-amd64", "Windows", ("", ""), (3, 14), None),
-        ("macosx-11.0-arm64", "Darwin", ("", ""), (3, 11), None),
-        ("linux-aarch64", "Linux", ("glibc", "2.28"), (3, 13), None),
+        ("macosx-11.0-arm64", "Darwin", ("", ""), (3, 14), None),
+        ("linux-aarch64", "Linux", ("glibc", "2.28"), (3, 14), None),
     ],
 )
 def test_a_python_without_tensorflow_is_refused_at_once(build, system, libc, version, words):
@@ -104,6 +104,7 @@ def test_a_python_without_tensorflow_is_refused_at_once(build, system, libc, ver
         patch.setattr(dev.platform, "machine", lambda: build.split("-")[-1])
         patch.setattr(dev.platform, "libc_ver", lambda: libc)
         patch.setattr(dev.sys, "version_info", version)
+        patch.setenv("PATH", "")
         if words is None:
             assert not dev.obstacle()
             return
@@ -112,7 +113,19 @@ def test_a_python_without_tensorflow_is_refused_at_once(build, system, libc, ver
     assert words in str(refusal.value) and not Path(".venv").exists()
 
 
-def test_pip_accepts_the_same_pythons():
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no python3.14 command")
+def test_a_newer_python_hands_over_to_the_right_one(monkeypatch):
+    Path("bin").mkdir()
+    Path("bin/python3.14").symlink_to(os.path.realpath(sys.executable))
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()))
+    monkeypatch.setattr(dev, "ENVIRONMENT", Path(".venv").absolute())
+    monkeypatch.setattr(dev, "obstacle", lambda: "it is Python 3.15, not 3.14")
+    dev.create_environment()
+    assert dev.obstacle_of(PROGRAMS / "python") == ""
+
+
+def test_pip_and_version_managers_ask_for_the_same_python():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    bounds = f">={dev.dotted(dev.OLDEST_PYTHON)},<3.{dev.NEWEST_PYTHON[1] + 1}"
-    assert project["requires-python"] == bounds
+    version = dev.dotted(dev.VERSION)
+    assert project["requires-python"] == f">={version},<3.{dev.VERSION[1] + 1}"
+    assert (ROOT / ".python-version").read_text().strip() == version

@@ -1,4 +1,4 @@
-# Shows when the caps on Keras and TensorFlow can be raised, and when another release breaks cnnlab.
+# Shows when the caps on Keras, NumPy and TensorFlow can be raised, or a release breaks cnnlab.
 name: Newest releases
 
 on:
@@ -19,14 +19,14 @@ jobs:
           - name: Within the caps
             uncapped: ""
           - name: Past the caps
-            uncapped: keras tensorflow
+            uncapped: keras numpy tensorflow
     runs-on: ubuntu-latest
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.14"
+          python-version-file: .python-version
       - name: Install
         env:
           UNCAPPED: ${{ matrix.uncapped }}

@@ -12,14 +12,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TypeVar
 
 from cnnlab.errors import ConfigError, RunError
 from cnnlab.progress import SILENT, Progress
 
 # For a batch of one, TensorFlow gives oneDNN a layout that only its slowest kernel takes.
 SMALLEST_BATCH = 2
-Result = TypeVar("Result")
 
 
 def start(backend: str = "tensorflow", progress: Progress = SILENT) -> None:
@@ -46,7 +44,7 @@ def start(backend: str = "tensorflow", progress: Progress = SILENT) -> None:
     logging.getLogger("tensorflow").setLevel("ERROR")
 
 
-def on_tensorflow(function: Callable[..., Result], *arguments: object) -> Result:
+def on_tensorflow[Result](function: Callable[..., Result], *arguments: object) -> Result:
     """Call a function that needs Keras on TensorFlow: in a new process, if this one has JAX."""
     if sys.modules["keras"].backend.backend() == "tensorflow":
         return function(*arguments)

@@ -66,7 +66,7 @@ def _limit(distances: Floats) -> float:
     if rank <= len(distances):
         return float(np.sort(distances)[rank - 1])
     # So few images would not show that share, so the limit lies beyond the farthest.
-    return float(min(distances.max() + distances.std(), 1 - 1e-3))
+    return min(float(distances.max() + distances.std()), 1 - 1e-3)
 
 
 def _fitted(features: Floats) -> Summary:

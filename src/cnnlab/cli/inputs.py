@@ -29,7 +29,7 @@ def of_experiment(
         yield from images if isinstance(images, list) else ()
 
 
-def of_run(run: "Run") -> Iterator[Path]:
+def of_run(run: Run) -> Iterator[Path]:
     from cnnlab.runs.folder import RECORD
 
     # Files only: a user may keep exports in the run's folder or the data's, and replace them.
@@ -37,7 +37,7 @@ def of_run(run: "Run") -> Iterator[Path]:
     yield from filter(Path.is_file, _named_in(run.config))
 
 
-def _named_in(config: "Config") -> Iterator[Path]:
+def _named_in(config: Config) -> Iterator[Path]:
     from cnnlab.data.sources.builtin import BUILTINS
 
     if config.data.source not in BUILTINS:

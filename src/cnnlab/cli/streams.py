@@ -55,7 +55,7 @@ def _protected(stream: TextIO | None, descriptor: int) -> TextIO:
 class _Forgiving(io.FileIO):
     """Remembers its first failure, and from then on discards what it is given."""
 
-    def write(self, content: "ReadableBuffer", /) -> int:
+    def write(self, content: ReadableBuffer, /) -> int:
         if self.fileno() not in _failures:
             try:
                 return super().write(content)

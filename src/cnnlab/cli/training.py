@@ -96,7 +96,7 @@ def summary(target: str, overrides: tuple[str, ...], as_json: bool) -> None:
         shared.echo(table(layer_rows(layers), left=3))
 
 
-def _echo_result(run: "Run") -> None:
+def _echo_result(run: Run) -> None:
     from cnnlab.data.sources.builtin import SAMPLE
     from cnnlab.reporting.console import command
     from cnnlab.reporting.scores import headline

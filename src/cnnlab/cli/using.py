@@ -169,11 +169,11 @@ def serve(
 
 
 def _documents(
-    classifier: "Classifier",
+    classifier: Classifier,
     min_confidence: float | None,
     threshold: Path | None,
     progress: Progress,
-) -> "Documents":
+) -> Documents:
     from cnnlab.inference.documents import Documents
     from cnnlab.inference.flag import Flag
 

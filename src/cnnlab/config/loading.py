@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import ValidationError
@@ -14,14 +14,12 @@ from cnnlab.config.text.messages import explain
 from cnnlab.config.text.overrides import PATH_KEYS, apply_overrides
 from cnnlab.errors import ConfigError
 
-Kind = TypeVar("Kind", bound=Config)
-
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Config:
     return load_as(Config, path, overrides)
 
 
-def load_as(
+def load_as[Kind: Config](
     kind: type[Kind],
     path: Path,
     overrides: Sequence[str] = (),

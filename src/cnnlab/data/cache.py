@@ -132,7 +132,7 @@ def discard(folder: Path) -> bool:
             if any(entry.glob(f"{_READERS}/*")):
                 return False
             _delete(entry)
-    except (Timeout, OSError):
+    except Timeout, OSError:
         return False
     return True
 

@@ -123,7 +123,7 @@ class _Fetcher:
                         if file.tell() > self.download.size:
                             return  # Whatever this is, it must not fill the disk.
 
-    def _timed(self, source: _Source, response: "Response", advance: Advance) -> Iterator[bytes]:
+    def _timed(self, source: _Source, response: Response, advance: Advance) -> Iterator[bytes]:
         """Leave a crawling source once. If all crawl, the line is slow and the best one stays."""
         may_leave = source.speed == math.inf and len(self._usable()) > 1
         since, count = time.monotonic(), 0
@@ -154,7 +154,7 @@ class _Fetcher:
 
 
 @contextmanager
-def _requested(address: str, start: int) -> Iterator["Response"]:
+def _requested(address: str, start: int) -> Iterator[Response]:
     """Ask for a file's bytes from `start` on. Failures while reading them are explained too."""
     import requests
     import urllib3

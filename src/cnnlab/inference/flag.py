@@ -38,5 +38,5 @@ class Flag:
                 )
             index = classifier.classes.index(values["class"])
             return cls(index, bool(values["normal"]), float(values["threshold"]))
-        except (ValueError, LookupError, TypeError, RecursionError):
+        except ValueError, LookupError, TypeError, RecursionError:
             raise ConfigError(f"{path} is not a file that `cnnlab threshold` wrote.") from None

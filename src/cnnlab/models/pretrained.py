@@ -80,7 +80,7 @@ def arrays_from(name: str, network: keras.Model, tensors: Tensors) -> Arrays:
                 kernel = kernel.squeeze()
             if kernel.shape != tuple(layer.weights[0].shape):
                 raise ValueError(conv)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise DataError(
                 f"These weights are not those of {name}: they do not fit at '{conv}'. "
                 f"Use the model.safetensors of {BACKBONES[name].repository}."

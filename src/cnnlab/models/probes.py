@@ -52,7 +52,7 @@ def class_map(network: keras.Model, pixels: Pixels, logit_weights: NDArray[Any])
         # As a density, so that each depth counts by its part of the logit.
         heat += tf.image.resize(share, size).numpy()[0, :, :, 0] * np.prod(gradient.shape[1:3])
     # Filters answer to an object's edges; a blur moves the peak between them.
-    down, across = map(_spreader, size, pixels.shape[:2])
+    down, across = map(_spreader, size, pixels.shape[:2], strict=True)
     heat = (down @ (heat - np.median(heat)) @ across.T).clip(0)
     return np.asarray(heat / max(heat.max(), 1e-12), np.float32)
 

@@ -80,7 +80,7 @@ def network_of(run: Run, progress: Progress) -> tuple[Any, int]:
     return network, best_index(state.history, config.train.monitor) + 1
 
 
-def model_spec(record: Record) -> "ModelSpec":
+def model_spec(record: Record) -> ModelSpec:
     from cnnlab.models.spec import ModelSpec
 
     scaling = tuple(record.pixel_mean), tuple(record.pixel_deviation)

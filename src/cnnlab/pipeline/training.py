@@ -105,7 +105,7 @@ def _save(run: Run, state: Checkpoint) -> None:
         write_history(run.folder, state.history)
 
 
-def _held_out(trainer: "Trainer", dataset: Dataset, state: Checkpoint) -> HeldOut | None:
+def _held_out(trainer: Trainer, dataset: Dataset, state: Checkpoint) -> HeldOut | None:
     from cnnlab.training.folds import out_of_fold
 
     if (folds := dataset.folds[dataset.rows[TRAIN]]).any():
@@ -114,7 +114,7 @@ def _held_out(trainer: "Trainer", dataset: Dataset, state: Checkpoint) -> HeldOu
     return found and HeldOut(dataset, dataset.rows[found[0]], found[1])
 
 
-def _to_compare(trainer: "Trainer", dataset: Dataset, state: Checkpoint) -> tuple[Rows, Floats]:
+def _to_compare(trainer: Trainer, dataset: Dataset, state: Checkpoint) -> tuple[Rows, Floats]:
     """Return some validation images, or else training images, and their logits as trained."""
     split = VALIDATION if len(trainer.data.validation) else TRAIN
     rows = getattr(trainer.data, split)

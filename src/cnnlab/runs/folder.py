@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
 
 from cnnlab.data.text import listed, unguarded
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from cnnlab.config.resolved import Resolved
     from cnnlab.config.schema import Config
 
-Kind = TypeVar("Kind", bound="Config")
 RUNS = Path("runs")
 CONFIG, RECORD, HISTORY, SPLITS = "config.yaml", "run.json", "history.csv", "splits.csv"
 ONNX, KERAS, METRICS, PREDICTIONS = "model.onnx", "model.keras", "metrics.json", "predictions.csv"
@@ -42,7 +41,7 @@ class Run:
         return self.record.status == FINISHED
 
     @property
-    def config(self) -> "Resolved":
+    def config(self) -> Resolved:
         # Imported here, because `predict` needs no config and must start quickly.
         from cnnlab.config.resolved import Resolved
 
@@ -95,7 +94,9 @@ def is_stored_config(path: Path) -> bool:
     return path.name in (CONFIG, BEST_CONFIG) and path.with_name(SPLITS).is_file()
 
 
-def stored_config(kind: type[Kind], path: Path, overrides: Sequence[str] = ()) -> Kind:
+def stored_config[Kind: Config](
+    kind: type[Kind], path: Path, overrides: Sequence[str] = ()
+) -> Kind:
     from cnnlab.config.loading import load_as
 
     return load_as(kind, path, overrides, migrations.migrate_config)

@@ -103,7 +103,7 @@ def _places(path: Path) -> list[Path]:
 def _identity(path: str | Path) -> object:
     try:
         status = Path(path).stat()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     # Some network drives on Windows number no files.
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path).casefold()

@@ -28,7 +28,7 @@ async def uploads_of(request: Request) -> list[Upload]:
         ) as form:
             files = [value for _, value in form.multi_items() if isinstance(value, UploadFile)]
             uploads = [(file.filename, await file.read()) for file in files]
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         raise HTTPException(400, "The form is damaged.") from None
     if not uploads:
         raise HTTPException(400, "The form holds no file.")
@@ -45,7 +45,7 @@ async def _bounded_body(request: Request) -> bytes:
                 if (size := size + len(chunk)) > limits.BODY_BYTES:
                     raise HTTPException(413, _TOO_LARGE)
                 chunks.append(chunk)
-    except (TimeoutError, ClientDisconnect):
+    except TimeoutError, ClientDisconnect:
         raise HTTPException(
             408, f"The body took over {limits.UPLOAD_SECONDS} s to arrive."
         ) from None

@@ -1,8 +1,10 @@
 """Each image has any number of labels, or none."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cnnlab.analysis.calibration import fit_platt, reliability, sigmoid
 from cnnlab.analysis.intervals import Groups, bootstrap_interval
@@ -110,11 +112,11 @@ def _average_precisions(probabilities: Floats, truth: Marks) -> Callable[[Floats
     return precisions
 
 
-def _by_chance(positives: Floats, images: int) -> Floats:
+def _by_chance(positives: NDArray[Any], images: int) -> Floats:
     """Return the expected average precision of a random ranking, which exceeds a label's share."""
     others = (positives - 1) / max(images - 1, 1)
     return np.asarray(others + (1 - others) * np.mean(1 / np.arange(1, images + 1)))
 
 
-def _mean_where(scores: Floats, counts: Floats) -> float:
-    return float(scores[counts > 0].sum() / max((counts > 0).sum(), 1))
+def _mean_where(scores: Floats, counts: NDArray[Any]) -> float:
+    return float(scores[counts > 0].sum() / max(int((counts > 0).sum()), 1))

@@ -33,7 +33,7 @@ class Trainer:
     """The part of the network that runs in each step."""
     data: TrainingData
     """That part's input."""
-    begin: Callable[["Trainer"], None] = lambda _: None
+    begin: Callable[[Trainer], None] = lambda _: None
     """Sets the first weights that depend on the training images."""
 
     def fit(

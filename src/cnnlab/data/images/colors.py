@@ -37,7 +37,7 @@ def in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
 
 
 @lru_cache(maxsize=32)
-def _to_srgb(profile: bytes | None, mode: str) -> "ImageCmsTransform | None":
+def _to_srgb(profile: bytes | None, mode: str) -> ImageCmsTransform | None:
     """Return None for sRGB itself, and for a profile that is damaged or is another mode's."""
     if not profile and mode != "LAB":
         return None
@@ -53,7 +53,7 @@ def _to_srgb(profile: bytes | None, mode: str) -> "ImageCmsTransform | None":
             "RGB",
             flags=ImageCms.Flags.NOCACHE,
         )
-    except (OSError, TypeError, ValueError):
+    except OSError, TypeError, ValueError:
         return None
     if mode != "RGB":
         return transform

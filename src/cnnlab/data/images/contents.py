@@ -60,7 +60,7 @@ def key_of(identity: bytes) -> bytes:
 def _stamp(path: str) -> bytes:
     try:
         status = os.stat(path)  # noqa: PTH116  Twice as fast as Path's, for each of many files.
-    except (OSError, ValueError):  # Opening the file gives the reason.
+    except OSError, ValueError:  # Opening the file gives the reason.
         return key_of(ascii(path).encode())
     # ctime also moves when a file is replaced by one with the same size and date.
     return key_of(ascii((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())

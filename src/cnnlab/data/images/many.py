@@ -99,5 +99,5 @@ def _is_small(picture: Picture) -> bool:
         return len(picture) <= _SMALL_BYTES
     try:
         return Path(picture).stat().st_size <= _SMALL_BYTES
-    except (OSError, ValueError):  # Loading the file gives the reason.
+    except OSError, ValueError:  # Loading the file gives the reason.
         return True

@@ -89,7 +89,7 @@ def _content(folder: Path, name: str) -> bytes:
     content = path.read_bytes()
     try:
         return gzip.decompress(content) if content[:2] == b"\x1f\x8b" else content
-    except (OSError, EOFError, zlib.error):
+    except OSError, EOFError, zlib.error:
         raise DataError(f"{path} is damaged. Get a fresh copy.") from None
 
 

@@ -18,7 +18,7 @@ _DOCUMENT = re.compile(r"readme|licen[cs]e|citation|copying", re.I)
 @dataclass(eq=False)
 class Folder:
     path: Path
-    folders: list["Folder"] = field(default_factory=list)
+    folders: list[Folder] = field(default_factory=list)
     images: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
     """Files that are no images, without system clutter, read-me files and licences."""
@@ -31,7 +31,7 @@ class Folder:
     def name(self) -> str:
         return canonical(self.path.name)
 
-    def walk(self) -> Iterator["Folder"]:
+    def walk(self) -> Iterator[Folder]:
         yield self
         for folder in self.folders:
             yield from folder.walk()

@@ -76,7 +76,7 @@ class _Trials:
     def has_tried(self, candidate: Candidate) -> bool:
         return candidate in self._problems
 
-    def network(self, candidate: Candidate) -> "_Network":
+    def network(self, candidate: Candidate) -> _Network:
         if candidate not in self._networks:
             size = candidate.size(self.shape)
             self._networks[candidate] = _Network(

@@ -33,4 +33,4 @@ def pixel_skill(listing: Listing, progress: Progress) -> float:
     problem = ridge.Problem(features, each, targets, weights, each, np.ones(2 * _WAVES))
     best = ridge.solve(problem, penalty=0.3).left_out.argmax(axis=1)
     right, guessed = weights @ targets[each, best], (weights @ targets).max()
-    return float((right - guessed) / max(weights @ targets.any(axis=1) - guessed, 1e-6))
+    return float((right - guessed) / max(float(weights @ targets.any(axis=1) - guessed), 1e-6))

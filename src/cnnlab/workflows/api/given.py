@@ -68,7 +68,7 @@ def _saved(given: Any, parent: Path) -> Path:
     try:
         named = given if isinstance(given, Mapping) else dict(zip("xy", given, strict=True))
         arrays: dict[str, Any] = {key: np.asarray(value) for key, value in named.items()}
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError(
             "Arrays are given as (images, labels), or as a dictionary with x_train, y_train and so "
             "on. The images must all have one shape."

@@ -100,7 +100,7 @@ def tiff_header(file: BinaryIO) -> Header:
 def no_data_value(tag: Any) -> float:
     try:
         return float(tag)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return math.nan
 
 

@@ -13,10 +13,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from cnnlab.data.images.parallel import threads
-from cnnlab.data.images.parallel.threads import Job, Result
 
 
-def in_processes(
+def in_processes[Job, Result](
     work: Callable[[list[Job]], list[Result]], jobs: Iterable[Job], count: int, chunk: int
 ) -> Iterator[Result]:
     """As `in_threads`. What a helper cannot do is done here, so errors are raised here too."""

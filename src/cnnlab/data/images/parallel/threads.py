@@ -7,12 +7,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from itertools import islice
-from typing import TypeVar
 
 from cnnlab import machine
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 MOST_WORKERS = 16
 _BYTES_IN_FLIGHT = 2 * 10**9
 _BYTES_PER_PIXEL = 16  # Pillow's four, and the copies that a decoder and a conversion make.
@@ -25,7 +22,7 @@ def worker_count() -> int:
     return min(machine.cores(), MOST_WORKERS)
 
 
-def in_threads(
+def in_threads[Job, Result](
     work: Callable[[list[Job]], list[Result]], jobs: Iterable[Job], workers: int, chunk: int
 ) -> Iterator[Result]:
     """Yield the results in order, taking only a few chunks of `jobs` ahead."""

@@ -71,7 +71,7 @@ def _listed(cell: str) -> tuple[str, ...] | None:
         return None
     try:
         value = ast.literal_eval(cell)
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+    except ValueError, SyntaxError, TypeError, MemoryError, RecursionError:
         return None
     value = value.get("choices") if isinstance(value, dict) else value
     if isinstance(value, list | tuple | set) and all(

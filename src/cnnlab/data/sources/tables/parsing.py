@@ -170,7 +170,7 @@ def _flattened(record: dict[str, Any]) -> dict[str, Any]:
         results = [result for one in record["annotations"] for result in one["result"]]
         choices = [name for result in results for name in result["value"].get("choices", ())]
         return {**record["data"], "choice": {"choices": choices} if choices else None}
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         return record
 
 

@@ -17,8 +17,9 @@ augment: {flip: true, shift: 0.075, fill: reflect}
 
 train:
   epochs: 13
-  batch_size: 1000
-  learning_rate: 0.13
-  optimizer: {name: muon, bias_rate: 0.4, dense_rate: 0.06}
+  scales: [0.75, 0.75, 0.75, 1]   # the first nine epochs see pictures of 24 pixels
+  batch_size: 500
+  learning_rate: 0.12
+  optimizer: {name: muon, bias_rate: 0.35, dense_rate: 0.06}
   schedule: {name: linear}
   label_smoothing: 0.2

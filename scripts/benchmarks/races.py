@@ -37,14 +37,16 @@ def _widths(*widths):
 
 
 ALL_IMAGES = "data.validation=0"  # As the PyTorch peers have.
+FULL_SIZE = "train.scales=[1]"
 SHORT = (
     *_widths(32, 96, 128),
+    FULL_SIZE,
     *("train.epochs=2", "train.batch_size=250", "train.learning_rate=0.12"),
 )
 LONG_MNIST = (
     *_widths(32, 96, 128),
     *("augment.rotation=10", "augment.zoom=0.1", "train.epochs=8", "train.learning_rate=0.06"),
-    ALL_IMAGES,
+    *(FULL_SIZE, ALL_IMAGES),
 )
 LONG_FASHION = (
     *_widths(48, 128, 192),

@@ -59,7 +59,7 @@ def test_calibration_is_a_logistic_regression_for_each_label():
     bent = 2 * LOGITS[:, :3] + [1, 0, -1]
     slopes, shifts = fit_platt(bent, TRUTH[:, :3])
     for at in range(3):
-        fitted = LogisticRegression(C=1e6).fit(bent[:, [at]], TRUTH[:, at])
+        fitted = LogisticRegression(alpha=0).fit(bent[:, [at]], TRUTH[:, at])
         expected = fitted.coef_.item(), fitted.intercept_.item()
         assert (slopes[at], shifts[at]) == pytest.approx(expected, abs=0.03)
 

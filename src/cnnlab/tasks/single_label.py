@@ -11,7 +11,7 @@ from cnnlab.tasks.task import Calibration, Counts, Floats, Task
 
 _UNBALANCED_RATIO = 3
 _SHARES_TAKEN_OUT = np.linspace(0, 1, 11)
-_TOO_SURE = 0.04
+_TOO_SURE, _FEWEST_RARE_ANSWERS = 0.04, 10
 
 
 class SingleLabel(Task):
@@ -47,6 +47,9 @@ class SingleLabel(Task):
         if weighed is None:
             return Calibration([fit_temperature(logits, labels)])
         rare = weighed < weighed.mean()
+        if rare[logits.argmax(axis=1)].sum() < _FEWEST_RARE_ANSWERS:
+            # Among so few, one or two mistakes would decide how much to take out.
+            return Calibration([fit_temperature(logits, labels)])
         for shift in np.outer(_SHARES_TAKEN_OUT, np.log(weighed.clip(1) / weighed.max())):
             fitted = Calibration([fit_temperature(logits, labels, shift)], shift.round(4).tolist())
             probabilities = self.probabilities(fitted.applied(logits))

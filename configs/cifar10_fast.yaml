@@ -9,8 +9,8 @@ model:
   activation: silu
   blocks:         # each is convolution, max-pool, BatchNorm, SiLU, convolution, BatchNorm, SiLU
     - {filters: 48, convs: 2, batch_norm: true, pool_early: true}
-    - {filters: 192, convs: 2, batch_norm: true, pool_early: true}
-    - {filters: 224, convs: 2, batch_norm: true, pool_early: true}
+    - {filters: 160, convs: 2, batch_norm: true, pool_early: true}
+    - {filters: 320, convs: 2, batch_norm: true, pool_early: true}
   head: {pooling: average}
 
 augment: {flip: true, shift: 0.075, fill: reflect}

@@ -7,7 +7,7 @@ model:
   whiten: true    # a frozen first layer that decorrelates neighbouring pixels
   init: identity
   blocks:         # convolution, max-pool, BatchNorm, ReLU; with convs: 2, the same again unpooled
-    - {filters: 16, convs: 1, batch_norm: true, pool_early: true}
+    - {filters: 32, convs: 1, batch_norm: true, pool_early: true}
     - {filters: 64, convs: 2, batch_norm: true, pool_early: true}
     - {filters: 128, convs: 2, batch_norm: true, pool_early: true}
   head: {pooling: flatten}

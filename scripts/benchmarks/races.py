@@ -12,7 +12,7 @@ from measuring import Result, hardware
 from cnnlab.reporting.console import table
 from cnnlab.reporting.style import BLUE, ORANGE, figure
 
-SEEDS = (4, 5, 6)  # No search has used them.
+SEEDS = (8, 9, 10)  # No search has used them.
 TITLES = {"mnist": "MNIST", "fashion_mnist": "Fashion-MNIST", "cifar10": "CIFAR-10"}
 
 

@@ -149,6 +149,10 @@ def draw(results, path):
             axes.set(title=title, xlabel="seconds, whole process")
             axes.margins(0.25)
             axes.set_xlim(0, 1.2 * axes.get_xlim()[1])
+            # At least a point high, or a difference within the noise would fill the chart.
+            low, high = axes.get_ylim()
+            missing = max(1 - (high - low), 0)
+            axes.set_ylim(low - missing / 2, high + missing / 2)
             axes.grid()
         drawn.axes[0].set_ylabel("test accuracy, %")
         drawn.supxlabel(hardware(), size=8)
